@@ -1,0 +1,118 @@
+//! Builds a column from values, and finds the typed layout if there is one.
+
+use arrow_buffer::{ArrowNativeType, Buffer, ScalarBuffer};
+
+use super::{Column, Data, Gaps, Mask, Spans};
+use crate::{Kind, Value};
+
+pub struct Builder {
+    kinds: Vec<u8>,
+    offsets: Vec<u64>,
+    payloads: Vec<u8>,
+}
+
+impl Default for Builder {
+    fn default() -> Self {
+        Self::with_capacity(0)
+    }
+}
+
+impl Builder {
+    pub fn with_capacity(rows: usize) -> Self {
+        let mut offsets = Vec::with_capacity(rows + 1);
+        offsets.push(0);
+        Self { kinds: Vec::with_capacity(rows), offsets, payloads: Vec::with_capacity(8 * rows) }
+    }
+
+    #[inline]
+    pub fn len(&self) -> usize {
+        self.kinds.len()
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.kinds.is_empty()
+    }
+
+    #[inline]
+    pub fn push(&mut self, value: Value) {
+        self.push_with(|out| {
+            value.encode(out);
+            value.kind()
+        });
+    }
+
+    /// Adds the value whose BSON payload `write` appends.
+    #[inline]
+    pub fn push_with(&mut self, write: impl FnOnce(&mut Vec<u8>) -> Kind) {
+        self.kinds.push(write(&mut self.payloads) as u8);
+        self.offsets.push(self.payloads.len() as u64);
+    }
+
+    /// The type and BSON payload of a value that was added.
+    #[inline]
+    pub fn raw(&self, row: usize) -> (Kind, &[u8]) {
+        (Kind::from_byte(self.kinds[row]), &self.payloads[self.offsets[row] as usize..self.offsets[row + 1] as usize])
+    }
+
+    pub fn memory_size(&self) -> usize {
+        self.kinds.capacity() + 8 * self.offsets.capacity() + self.payloads.capacity()
+    }
+
+    pub fn finish(mut self) -> Column {
+        self.payloads.shrink_to_fit();
+        Column::dynamic(self.kinds, Spans::contiguous(self.offsets.into(), Buffer::from_vec(self.payloads)))
+    }
+}
+
+impl<'a> FromIterator<Value<'a>> for Column {
+    fn from_iter<I: IntoIterator<Item = Value<'a>>>(values: I) -> Self {
+        let values = values.into_iter();
+        let mut builder = Builder::with_capacity(values.size_hint().0);
+        values.for_each(|value| builder.push(value));
+        builder.finish()
+    }
+}
+
+impl Column {
+    /// A column of BSON payloads, typed if all but the null and missing ones have one common type.
+    pub(super) fn dynamic(kinds: Vec<u8>, payloads: Spans) -> Self {
+        const NULL: u8 = Kind::Null as u8;
+        let len = kinds.len();
+        let is_gap = |kind: u8| kind == Kind::Missing as u8 || kind == NULL;
+        let usual = kinds.iter().copied().find(|&kind| !is_gap(kind)).or(kinds.first().copied()).unwrap_or_default();
+        let count = |wanted: &dyn Fn(u8) -> bool| kinds.iter().filter(|&&kind| wanted(kind)).count();
+        let exceptions = kinds.iter().filter(|&&kind| kind != usual).count();
+        let kind = Kind::from_byte(usual);
+        let column = match kind {
+            Kind::Missing | Kind::Null if exceptions == 0 => return Self::constant(Value::decode(kind, &[]), len),
+            _ if exceptions > 0 && exceptions != count(&is_gap) => None,
+            Kind::Bool => Some(Self::bools(Mask::collect_bool(len, |row| payloads.get(row) == [1]))),
+            Kind::Int => Some(Self::ints(read_numbers(&payloads, i32::from_le_bytes))),
+            Kind::Long => Some(Self::longs(read_numbers(&payloads, i64::from_le_bytes))),
+            Kind::Double => Some(Self::doubles(read_numbers(&payloads, f64::from_le_bytes))),
+            Kind::Date => Some(Self::dates(read_numbers(&payloads, i64::from_le_bytes))),
+            Kind::String => Some(Self::strings(unframe_strings(&payloads))),
+            _ => None,
+        };
+        let rows_of_kind = |wanted| Mask::collect_bool(len, |row| kinds[row] == wanted);
+        match column {
+            Some(column) if exceptions == 0 => column,
+            Some(column) => column.with_gaps(Some(Gaps { filled: rows_of_kind(usual), null: rows_of_kind(NULL) })),
+            None => Self::new(len, Data::Dynamic(kinds.into(), payloads)),
+        }
+    }
+}
+
+fn read_numbers<T: ArrowNativeType, const N: usize>(payloads: &Spans, read: fn([u8; N]) -> T) -> ScalarBuffer<T> {
+    payloads.iter().map(|payload| payload.first_chunk().map_or_else(T::default, |bytes| read(*bytes))).collect()
+}
+
+/// Leaves out each string's length before it and the zero byte after it.
+fn unframe_strings(payloads: &Spans) -> Spans {
+    let unframe = |(row, payload): (usize, &[u8])| match payload.len() as u64 {
+        0 => (0, 0),
+        size => (payloads.start(row) + 4, payloads.start(row) + size - 1),
+    };
+    let (starts, ends) = payloads.iter().enumerate().map(unframe).unzip();
+    Spans::new(starts, ends, payloads.bytes().clone())
+}

@@ -1,0 +1,95 @@
+//! Picks rows out of a column.
+
+use arrow_buffer::{ArrowNativeType, ScalarBuffer};
+
+use super::{Column, Data, Entries, Mask, uniform};
+
+impl Column {
+    /// The given rows, in the given order.
+    #[must_use]
+    pub fn take(&self, rows: &[u32]) -> Self {
+        let data = match &self.data {
+            Data::Constant(_) => self.data.clone(),
+            Data::Dictionary(dictionary) => {
+                return Self::dictionary(gather(dictionary.codes(), rows), dictionary.entries().clone());
+            }
+            Data::Dynamic(kinds, payloads) => Data::Dynamic(gather(kinds, rows), payloads.take(rows)),
+            Data::Bool(flags) => Data::Bool(take_bits(flags, rows)),
+            Data::Int(numbers) => Data::Int(gather(numbers, rows)),
+            Data::Long(numbers) => Data::Long(gather(numbers, rows)),
+            Data::Double(numbers) => Data::Double(gather(numbers, rows)),
+            Data::Date(millis) => Data::Date(gather(millis, rows)),
+            Data::String(strings) => Data::String(strings.take(rows)),
+            Data::Documents(documents) => Data::Documents(documents.map(|column| column.take(rows))),
+            Data::Lists(lists) => Data::Lists(lists.take(rows)),
+        };
+        Self::new(rows.len(), data).with_gaps(self.gaps.as_ref().map(|gaps| gaps.map(|mask| take_bits(mask, rows))))
+    }
+
+    /// Like [`Column::take`], for rows that repeat: values stay where they are and are computed on once.
+    #[must_use]
+    pub fn repeat(&self, rows: &ScalarBuffer<u32>) -> Self {
+        match &self.data {
+            Data::Constant(_) | Data::Dictionary(_) => self.take(rows),
+            Data::Documents(documents) => {
+                let gaps = self.gaps.as_ref().map(|gaps| gaps.map(|mask| take_bits(mask, rows)));
+                Self::new(rows.len(), Data::Documents(documents.map(|column| column.repeat(rows)))).with_gaps(gaps)
+            }
+            _ => Self::dictionary(rows.clone(), Entries::new(self)),
+        }
+    }
+
+    /// The marked rows.
+    #[must_use]
+    pub fn filter(&self, marked: &Mask) -> Self {
+        if marked.has_false() { self.take(&rows_of(marked)) } else { self.clone() }
+    }
+
+    #[must_use]
+    pub fn slice(&self, start: usize, len: usize) -> Self {
+        let data = match &self.data {
+            Data::Constant(_) => self.data.clone(),
+            Data::Dictionary(dictionary) => {
+                return Self::dictionary(dictionary.codes().slice(start, len), dictionary.entries().clone());
+            }
+            Data::Dynamic(kinds, payloads) => Data::Dynamic(kinds.slice(start, len), payloads.slice(start, len)),
+            Data::Bool(flags) => Data::Bool(flags.slice(start, len)),
+            Data::Int(numbers) => Data::Int(numbers.slice(start, len)),
+            Data::Long(numbers) => Data::Long(numbers.slice(start, len)),
+            Data::Double(numbers) => Data::Double(numbers.slice(start, len)),
+            Data::Date(millis) => Data::Date(millis.slice(start, len)),
+            Data::String(strings) => Data::String(strings.slice(start, len)),
+            Data::Documents(documents) => Data::Documents(documents.map(|column| column.slice(start, len))),
+            Data::Lists(lists) => Data::Lists(lists.slice(start, len)),
+        };
+        Self::new(len, data).with_gaps(self.gaps.as_ref().map(|gaps| gaps.map(|mask| mask.slice(start, len))))
+    }
+}
+
+pub(super) fn gather<T: ArrowNativeType>(items: &[T], rows: &[u32]) -> ScalarBuffer<T> {
+    rows.iter().map(|&row| items[row as usize]).collect::<Vec<T>>().into()
+}
+
+pub fn take_bits(bits: &Mask, rows: &[u32]) -> Mask {
+    if bits.len() <= 64 * rows.len() && !(bits.has_true() && bits.has_false()) {
+        return uniform(bits.has_true(), rows.len());
+    }
+    let (bytes, offset) = (bits.values(), bits.offset());
+    Column::pack(rows, |row| {
+        let bit = offset + row as usize;
+        bytes[bit / 8] >> (bit % 8) & 1 != 0
+    })
+}
+
+/// The marked rows' numbers.
+pub fn rows_of(marked: &Mask) -> Vec<u32> {
+    let mut rows = Vec::with_capacity(marked.count_set_bits());
+    for (index, mut word) in marked.bit_chunks().iter_padded().enumerate() {
+        rows.extend((0..word.count_ones()).map(|_| {
+            let row = 64 * index as u32 + word.trailing_zeros();
+            word &= word - 1;
+            row
+        }));
+    }
+    rows
+}

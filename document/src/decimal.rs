@@ -1,0 +1,228 @@
+//! Decimal128, computed by Intel's library as it is in MongoDB.
+
+use std::cmp::Ordering;
+use std::fmt;
+
+use dfp_number_sys::{self as dfp, BID128, bid128_000 as bid};
+
+/// An IEEE 754 decimal of 34 digits. It compares by value, so `2.50` equals `2.5`.
+#[derive(Clone, Copy, Debug)]
+pub struct Decimal([u8; 16]);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[repr(u32)]
+pub enum Rounding {
+    HalfEven = dfp::RND_NEAREST_EVEN,
+    Down = dfp::RND_DOWNWARD,
+    Up = dfp::RND_UPWARD,
+    TowardZero = dfp::RND_TOWARD_ZERO,
+}
+
+const EXPONENT_BIAS: i32 = 6176;
+const COEFFICIENT_BITS: u32 = 113;
+const COEFFICIENT_LIMIT: u128 = 10u128.pow(34);
+
+impl Decimal {
+    pub const ZERO: Self = Self::from_parts(false, 0, 0);
+
+    #[inline]
+    pub const fn from_bytes(bytes: [u8; 16]) -> Self {
+        Self(bytes)
+    }
+
+    #[inline]
+    pub const fn to_bytes(self) -> [u8; 16] {
+        self.0
+    }
+
+    /// `coefficient` times ten to the `exponent`. Both must be in the type's range.
+    pub const fn from_parts(negative: bool, coefficient: u128, exponent: i32) -> Self {
+        let exponent = (exponent + EXPONENT_BIAS) as u128;
+        Self(((negative as u128) << 127 | exponent << COEFFICIENT_BITS | coefficient).to_le_bytes())
+    }
+
+    /// The coefficient and exponent of a finite number.
+    pub fn parts(self) -> (u128, i32) {
+        let bits = u128::from_le_bytes(self.0);
+        let exponent = (bits >> COEFFICIENT_BITS & 0x3fff) as i32 - EXPONENT_BIAS;
+        (if self.is_zero() { 0 } else { bits & ((1 << COEFFICIENT_BITS) - 1) }, exponent)
+    }
+
+    /// `units` times ten to the `-scale`, rounded half to even if it has more than 34 digits.
+    pub fn from_scaled(units: i128, scale: i32) -> Self {
+        if units.unsigned_abs() < COEFFICIENT_LIMIT && scale.abs() < 6000 {
+            return Self::from_parts(units < 0, units.unsigned_abs(), -scale);
+        }
+        Self::from_digits(&format!("{units}E{}", -scale))
+    }
+
+    /// Reads a well-formed numeral, rounding half to even if it has more than 34 digits.
+    pub fn from_digits(numeral: &str) -> Self {
+        bid::bid128_from_string(numeral, dfp::RND_NEAREST_EVEN, &mut 0).into()
+    }
+
+    /// Reads text that spells a decimal exactly.
+    pub fn parse(text: &str) -> Option<Self> {
+        text.parse::<bson::Decimal128>().ok().map(|number| Self(number.bytes()))
+    }
+
+    pub fn from_f64_to_15_digits(number: f64) -> Self {
+        if number == 0.0 { Self::from_f64(number) } else { Self::from_digits(&format!("{number:.14e}")) }
+    }
+
+    /// The nearest decimal, with no more fraction digits than it needs.
+    pub fn from_f64(number: f64) -> Self {
+        if !number.is_finite() || number == 0.0 {
+            return Self::from_digits(&number.to_string());
+        }
+        let (mut coefficient, mut exponent) = Self::from_digits(&format!("{number:.33e}")).parts();
+        // A double with n binary places has exactly n decimal places.
+        let places = (0..).find(|&places| (number * 2f64.powi(places)).fract() == 0.0 || places > 60);
+        if places.is_some_and(|places| places <= 60 && places <= -exponent) {
+            while exponent < 0 && coefficient.is_multiple_of(10) {
+                (coefficient, exponent) = (coefficient / 10, exponent + 1);
+            }
+        }
+        Self::from_parts(number < 0.0, coefficient, exponent)
+    }
+
+    pub fn to_f64(self, rounding: Rounding) -> f64 {
+        bid::bid128_to_binary64(self.into(), rounding as u32, &mut 0)
+    }
+
+    /// The whole number it rounds to, if that fits a long.
+    pub fn to_i64(self, rounding: Rounding) -> Option<i64> {
+        let mut flags = 0;
+        let whole = bid::bid128_round_integral_exact(self.into(), rounding as u32, &mut 0);
+        let whole = bid::bid128_to_int64_int(whole, &mut flags);
+        (flags & dfp::EXE_INVALID == 0).then_some(whole)
+    }
+
+    /// The same number with the given exponent, or NaN if that takes more than 34 digits.
+    #[must_use]
+    pub fn quantize(self, exponent: i32, rounding: Rounding) -> Self {
+        bid::bid128_quantize(self.into(), Self::from_parts(false, 1, exponent).into(), rounding as u32, &mut 0).into()
+    }
+
+    #[must_use]
+    pub fn abs(mut self) -> Self {
+        self.0[15] &= 0x7f;
+        self
+    }
+
+    pub fn is_negative(self) -> bool {
+        self.0[15] & 0x80 != 0
+    }
+
+    pub fn is_zero(self) -> bool {
+        bid::bid128_is_zero(self.into())
+    }
+
+    pub fn is_nan(self) -> bool {
+        bid::bid128_is_nan(self.into())
+    }
+
+    pub fn is_finite(self) -> bool {
+        bid::bid128_is_finite(self.into())
+    }
+}
+
+impl Default for Decimal {
+    fn default() -> Self {
+        Self::ZERO
+    }
+}
+
+impl From<i64> for Decimal {
+    fn from(number: i64) -> Self {
+        Self::from_parts(number < 0, number.unsigned_abs().into(), 0)
+    }
+}
+
+impl From<Decimal> for BID128 {
+    fn from(number: Decimal) -> Self {
+        let bits = u128::from_le_bytes(number.0);
+        Self::new(bits as u64, (bits >> 64) as u64)
+    }
+}
+
+impl From<BID128> for Decimal {
+    fn from(number: BID128) -> Self {
+        // SAFETY: `BID128` is `repr(C)` around the two words that `BID128::new` takes, and any bits are valid words.
+        // The bindings show those words only as text.
+        let [low, high] = unsafe { std::mem::transmute::<BID128, [u64; 2]>(number) };
+        Self((u128::from(high) << 64 | u128::from(low)).to_le_bytes())
+    }
+}
+
+macro_rules! arithmetic {
+    ($($operation:ident $method:ident $function:ident),*) => {$(
+        impl std::ops::$operation for Decimal {
+            type Output = Self;
+
+            fn $method(self, other: Self) -> Self {
+                bid::$function(self.into(), other.into(), dfp::RND_NEAREST_EVEN, &mut 0).into()
+            }
+        }
+    )*};
+}
+arithmetic!(Add add bid128_add, Sub sub bid128_sub, Mul mul bid128_mul, Div div bid128_div);
+
+impl std::ops::Rem for Decimal {
+    type Output = Self;
+
+    fn rem(self, other: Self) -> Self {
+        bid::bid128_fmod(self.into(), other.into(), &mut 0).into()
+    }
+}
+
+impl PartialEq for Decimal {
+    fn eq(&self, other: &Self) -> bool {
+        bid::bid128_quiet_equal((*self).into(), (*other).into(), &mut 0)
+    }
+}
+
+impl PartialOrd for Decimal {
+    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+        let less = |a: &Self, b: &Self| bid::bid128_quiet_less((*a).into(), (*b).into(), &mut 0);
+        if less(self, other) {
+            Some(Ordering::Less)
+        } else if less(other, self) {
+            Some(Ordering::Greater)
+        } else {
+            (self == other).then_some(Ordering::Equal)
+        }
+    }
+}
+
+impl fmt::Display for Decimal {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if self.is_nan() { f.write_str("NaN") } else { bson::Decimal128::from_bytes(self.0).fmt(f) }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn doubles_convert_with_the_digits_mongodb_gives_them() {
+        for (number, exact, short) in [
+            (2.5, "2.5", "2.50000000000000"),
+            (100.0, "100", "100.000000000000"),
+            (0.1, "0.1000000000000000055511151231257827", "0.100000000000000"),
+            (-0.0, "-0", "-0"),
+            (f64::NEG_INFINITY, "-Infinity", "-Infinity"),
+            (f64::NAN, "NaN", "NaN"),
+        ] {
+            assert_eq!(Decimal::from_f64(number).to_string(), exact);
+            assert_eq!(Decimal::from_f64_to_15_digits(number).to_string(), short);
+        }
+    }
+
+    #[test]
+    fn scaled_integers_round_half_to_even_past_34_digits() {
+        assert_eq!(Decimal::from_scaled(-250, 2).to_string(), "-2.50");
+        assert_eq!(Decimal::from_scaled(10i128.pow(34) + 25, 1).to_string(), "1000000000000000000000000000000002");
+    }
+}

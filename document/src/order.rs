@@ -1,0 +1,85 @@
+//! MongoDB's total order over values.
+
+use std::cmp::Ordering;
+
+use crate::raw::split_string;
+use crate::{Decimal, Document, Value};
+
+/// Compares by type rank and then by value. Numbers compare exactly across types, and NaN is the lowest.
+#[inline(always)]
+pub fn compare(a: Value, b: Value) -> Ordering {
+    match (a, b) {
+        (Value::Int(a), Value::Int(b)) => a.cmp(&b),
+        (Value::Int(a), Value::Long(b)) => i64::from(a).cmp(&b),
+        (Value::Long(a), Value::Int(b)) => a.cmp(&b.into()),
+        (Value::Long(a), Value::Long(b)) | (Value::Date(a), Value::Date(b)) => a.cmp(&b),
+        (Value::Double(a), Value::Double(b)) => compare_floats(a, b, f64::is_nan),
+        (Value::Double(a), Value::Int(b)) => compare_floats(a, b.into(), f64::is_nan),
+        (Value::Int(a), Value::Double(b)) => compare_floats(a.into(), b, f64::is_nan),
+        (Value::Long(a), Value::Double(b)) => compare_long_to_double(a, b),
+        (Value::Double(a), Value::Long(b)) => compare_long_to_double(b, a).reverse(),
+        (Value::String(a), Value::String(b)) => a.cmp(b),
+        _ => compare_uncommon(a, b),
+    }
+}
+
+#[inline]
+pub fn equal(a: Value, b: Value) -> bool {
+    compare(a, b).is_eq()
+}
+
+#[inline(always)]
+fn compare_floats<T: PartialOrd + Copy>(a: T, b: T, is_nan: fn(T) -> bool) -> Ordering {
+    // Written without branches, so that loops over it vectorise.
+    let (a_is_nan, b_is_nan) = (is_nan(a), is_nan(b));
+    ((a > b) | (b_is_nan & !a_is_nan)).cmp(&((a < b) | (a_is_nan & !b_is_nan)))
+}
+
+#[inline]
+fn compare_long_to_double(long: i64, double: f64) -> Ordering {
+    // If the long rounds to the double, the double is whole and an i128 holds both exactly.
+    compare_floats(long as f64, double, f64::is_nan).then_with(|| i128::from(long).cmp(&(double as i128)))
+}
+
+fn compare_uncommon(a: Value, b: Value) -> Ordering {
+    a.kind().rank().cmp(&b.kind().rank()).then_with(|| match (a, b) {
+        (Value::Decimal(_), _) | (_, Value::Decimal(_)) => compare_floats(widen(a), widen(b), Decimal::is_nan),
+        (Value::String(a) | Value::Symbol(a), Value::String(b) | Value::Symbol(b)) => a.cmp(b),
+        (Value::Code(a), Value::Code(b)) => a.cmp(b),
+        (Value::Document(a), Value::Document(b)) | (Value::Array(a), Value::Array(b)) => compare_documents(a, b),
+        (Value::Binary(s, a), Value::Binary(t, b)) => (a.len(), s, a).cmp(&(b.len(), t, b)),
+        (Value::ObjectId(a), Value::ObjectId(b)) => a.cmp(&b),
+        (Value::Bool(a), Value::Bool(b)) => a.cmp(&b),
+        (Value::Timestamp(a), Value::Timestamp(b)) => a.cmp(&b),
+        (Value::Regex(a), Value::Regex(b)) => a.0.cmp(b.0),
+        (Value::DbPointer(a), Value::DbPointer(b)) => (a.len(), a).cmp(&(b.len(), b)),
+        (Value::CodeWithScope(a), Value::CodeWithScope(b)) => {
+            let ((a, a_scope), (b, b_scope)) = (split_string(&a[4..]), split_string(&b[4..]));
+            a.cmp(b).then_with(|| compare_documents(Document::new(a_scope), Document::new(b_scope)))
+        }
+        _ => Ordering::Equal,
+    })
+}
+
+/// A number as the decimal that it is compared as.
+pub(crate) fn widen(number: Value) -> Decimal {
+    match number {
+        Value::Double(number) => Decimal::from_f64(number),
+        _ => number.as_decimal().unwrap_or_default(),
+    }
+}
+
+fn compare_documents(a: Document, b: Document) -> Ordering {
+    let (mut a, mut b) = (a.fields(), b.fields());
+    loop {
+        let order = match (a.next(), b.next()) {
+            (Some((a_name, a)), Some((b_name, b))) => {
+                (a.kind().rank(), a_name).cmp(&(b.kind().rank(), b_name)).then_with(|| compare(a, b))
+            }
+            (a, b) => return a.is_some().cmp(&b.is_some()),
+        };
+        if order.is_ne() {
+            return order;
+        }
+    }
+}

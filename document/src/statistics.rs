@@ -1,0 +1,29 @@
+//! What a file can say about some of its documents without reading them.
+
+use crate::{Name, OwnedValue, Value};
+
+/// The range of the values at a path, which all have one type. Elements of arrays count as values.
+#[derive(Clone, Debug)]
+pub struct Bounds {
+    /// No value lies outside these, except that a double may be NaN. `None` if there are no values.
+    pub range: Option<(OwnedValue, OwnedValue)>,
+    /// Whether the path may be missing or null somewhere.
+    pub has_gaps: bool,
+    /// Whether the path leads through or to an array.
+    pub has_arrays: bool,
+}
+
+pub trait Statistics {
+    /// `None` if nothing is known.
+    fn bounds(&self, path: &[Name]) -> Option<Bounds>;
+
+    /// False only if no value at the path equals `value`.
+    fn may_contain(&self, _path: &[Name], _value: Value) -> bool {
+        true
+    }
+
+    /// Every value that occurs at the path, if they are listed anywhere.
+    fn distinct_values(&self, _path: &[Name]) -> Option<crate::Column> {
+        None
+    }
+}

@@ -1,0 +1,133 @@
+//! Evaluates expressions over a batch.
+
+use aggrow_document::column::{Data, Field, Lists, Mask, ScalarBuffer, rows_of, uniform};
+use aggrow_document::{Column, Kind, Name, Result};
+
+use super::operator::Kernel;
+use super::{Call, Expr, drivers};
+
+/// The documents that an expression is evaluated on. Narrowing it copies nothing until a field is read.
+#[derive(Clone)]
+pub struct Scope<'a> {
+    documents: &'a Column,
+    rows: Option<ScalarBuffer<u32>>,
+}
+
+impl<'a> Scope<'a> {
+    pub fn new(documents: &'a Column) -> Self {
+        Self { documents, rows: None }
+    }
+
+    pub(crate) fn len(&self) -> usize {
+        self.rows.as_ref().map_or(self.documents.len(), |rows| rows.len())
+    }
+
+    pub(crate) fn take(&self, mut rows: Vec<u32>) -> Self {
+        if let Some(outer) = &self.rows {
+            rows.iter_mut().for_each(|row| *row = outer[*row as usize]);
+        }
+        Self { documents: self.documents, rows: Some(rows.into()) }
+    }
+
+    pub(crate) fn filter(&self, marked: &Mask) -> Self {
+        if marked.has_false() { self.take(rows_of(marked)) } else { self.clone() }
+    }
+
+    fn read(&self, path: &[Name]) -> Column {
+        let column = follow(self.documents, path);
+        self.rows.as_ref().map_or(column.clone(), |rows| column.take(rows))
+    }
+}
+
+/// A path through an array gives the array of what the rest of the path finds in the documents among its elements.
+fn follow(column: &Column, path: &[Name]) -> Column {
+    let Some((name, rest)) = path.split_first() else { return column.clone() };
+    let in_documents = |column: &Column| follow(&column.field(name), rest);
+    let Some(lists) = column.arrays() else { return in_documents(column) };
+    let found = lists.with_elements(in_documents(lists.elements()));
+    let found = found.retain(&found.elements().has_kind(|kind| kind != Kind::Missing));
+    Column::choose(&column.has_kind(|kind| kind == Kind::Array), &found.into(), &in_documents(column))
+}
+
+impl Expr {
+    pub fn evaluate(&self, scope: &Scope) -> Result<Column> {
+        let len = scope.len();
+        match self {
+            _ if len == 0 => Ok(Column::missing(0)),
+            Self::Constant(value) => Ok(Column::constant(value.clone(), len)),
+            Self::Path(path) => Ok(scope.read(path)),
+            Self::Object(fields) => {
+                let field = |(name, field): &(Name, Self)| Ok(Field::computed(name.clone(), field.evaluate(scope)?));
+                Ok(Column::documents(len, fields.iter().map(field).collect::<Result<_>>()?))
+            }
+            Self::Array(items) => {
+                let items: Vec<Column> =
+                    items.iter().map(|item| Ok(item.evaluate(scope)?.or_null())).collect::<Result<_>>()?;
+                let (len, width) = (len as u32, items.len() as u32);
+                let by_row: Vec<u32> = (0..len).flat_map(|row| (0..width).map(move |item| item * len + row)).collect();
+                let offsets: Vec<u32> = (0..=len).map(|row| row * width).collect();
+                Ok(Lists::new(offsets, Column::concat(&items).take(&by_row)).into())
+            }
+            Self::Call(call) => call.evaluate(scope),
+        }
+    }
+
+    /// The rows in which the expression counts as true.
+    pub fn test(&self, scope: &Scope) -> Result<Mask> {
+        Ok(self.evaluate(scope)?.test(|value| value.is_truthy()))
+    }
+}
+
+impl Call {
+    fn evaluate(&self, scope: &Scope) -> Result<Column> {
+        if let Kernel::Lazy(kernel) = self.operator.kernel {
+            return kernel(&self.arguments, scope);
+        }
+        let mut columns = Vec::with_capacity(self.arguments.len());
+        for argument in &self.arguments {
+            let column = match argument.evaluate(scope) {
+                Err(_) if self.operator.stops_at_null => self.evaluate_unless_null(argument, &columns, scope),
+                column => column,
+            };
+            columns.push(column?);
+        }
+        if columns.iter().all(|column| column.as_constant().is_some()) {
+            let firsts: Vec<Column> = columns.iter().map(|column| column.slice(0, 1)).collect();
+            return Ok(Column::constant(self.run(&firsts, 1)?.values().get(0), scope.len()));
+        }
+        self.run_on_entries(&columns).map_or_else(|| self.run(&columns, scope.len()), Ok)
+    }
+
+    /// Evaluates an argument only in the rows that get as far as it.
+    fn evaluate_unless_null(&self, argument: &Expr, earlier: &[Column], scope: &Scope) -> Result<Column> {
+        self.run(earlier, scope.len())?;
+        let reached = earlier
+            .iter()
+            .fold(uniform(true, scope.len()), |reached, column| &reached & &column.has_kind(|kind| !kind.is_nullish()));
+        let column = argument.evaluate(&scope.filter(&reached))?;
+        Ok(Column::merge(&reached, &column, &Column::missing(scope.len() - column.len())))
+    }
+
+    /// Runs once for each entry if the only variable argument is a dictionary.
+    /// An entry that fails may be one that no row uses, so a failure leaves it to the rows.
+    fn run_on_entries(&self, columns: &[Column]) -> Option<Column> {
+        let mut variable = (0..columns.len()).filter(|&index| self.arguments[index].as_constant().is_none());
+        let (Some(index), None) = (variable.next(), variable.next()) else { return None };
+        let Data::Dictionary(dictionary) = columns[index].data() else { return None };
+        dictionary.map(self.memo, |entries| {
+            let column = |argument: &Expr| match argument {
+                Expr::Constant(value) => Column::constant(value.clone(), entries.len()),
+                _ => entries.clone(),
+            };
+            self.run(&self.arguments.iter().map(column).collect::<Vec<_>>(), entries.len()).ok()
+        })
+    }
+
+    fn run(&self, columns: &[Column], len: usize) -> Result<Column> {
+        match self.operator.kernel {
+            Kernel::Rows(function) => drivers::rows(columns, len, function),
+            Kernel::Columns(kernel) => kernel(columns),
+            Kernel::Lazy(_) => unreachable!("a lazy kernel evaluates its own arguments"),
+        }
+    }
+}

@@ -1,0 +1,169 @@
+//! Arithmetic. A result has its operands' widest type; an int overflows to a long, and a long to a double.
+
+use aggrow_document::Value::{Date, Double, Int, Long, Null};
+use aggrow_document::column::uniform;
+use aggrow_document::{Column, Decimal, Kind, Result, Rounding, Value, code, ensure, error, fail};
+
+use crate::expression::drivers::{self, run_binary, unary_kernel};
+use crate::expression::operator::{Kernel, Operator, Signature};
+
+pub const OPERATORS: &[Operator] = &[
+    Operator::new("$add", Signature::ANY, Kernel::Columns(|terms| fold(terms, 0, |a, b| run_binary!(a, b, add))))
+        .stopping_at_null(),
+    Operator::new(
+        "$multiply",
+        Signature::ANY,
+        Kernel::Columns(|factors| fold(factors, 1, |a, b| run_binary!(a, b, multiply))),
+    )
+    .stopping_at_null(),
+    Operator::new(
+        "$subtract",
+        Signature::exactly(2),
+        Kernel::Columns(|pair| run_binary!(&pair[0], &pair[1], subtract)),
+    ),
+    Operator::new("$divide", Signature::exactly(2), Kernel::Columns(|pair| run_binary!(&pair[0], &pair[1], divide))),
+    Operator::new("$mod", Signature::exactly(2), Kernel::Columns(|pair| run_binary!(&pair[0], &pair[1], modulo))),
+    Operator::new("$abs", Signature::exactly(1), unary_kernel!(abs)),
+];
+
+/// Two numbers in their wider type.
+enum Operands {
+    Ints(i64, i64),
+    Longs(i64, i64),
+    Doubles(f64, f64),
+    Decimals(Decimal, Decimal),
+}
+
+#[inline(always)]
+fn widen(a: Value, b: Value) -> Option<Operands> {
+    Some(match (a, b) {
+        (Int(a), Int(b)) => Operands::Ints(a.into(), b.into()),
+        (Int(_) | Long(_), Int(_) | Long(_)) => Operands::Longs(a.as_integer()?, b.as_integer()?),
+        (Value::Decimal(_), _) | (_, Value::Decimal(_)) => Operands::Decimals(a.as_decimal()?, b.as_decimal()?),
+        _ => Operands::Doubles(a.as_f64()?, b.as_f64()?),
+    })
+}
+
+/// Combines any number of operands from the left.
+fn fold(operands: &[Column], identity: i32, combine: fn(&Column, &Column) -> Result<Column>) -> Result<Column> {
+    let identity = |len| Column::constant(Int(identity), len);
+    match operands {
+        [] => Ok(identity(1)),
+        [only] => combine(&identity(only.len()), only),
+        [a, b] => combine(a, b),
+        [first, rest @ ..] => {
+            let total = rest.iter().try_fold(first.clone(), |total, operand| combine(&total, operand))?;
+            // Ints that overflowed on the way give an int again if the total fits one.
+            let is_int = |all, operand: &Column| &all & &operand.has_kind(|kind| kind == Kind::Int);
+            let widened =
+                &operands.iter().fold(uniform(true, total.len()), is_int) & &total.has_kind(|kind| kind == Kind::Long);
+            if !widened.has_true() {
+                return Ok(total);
+            }
+            let narrowed = drivers::unary(&total, |total| Ok(total.as_integer().map_or(total, Value::integer)))?;
+            Ok(Column::choose(&widened, &narrowed, &total))
+        }
+    }
+}
+
+#[inline(always)]
+fn add<'a>(a: Value<'a>, b: Value<'a>) -> Result<Value<'a>> {
+    Ok(match (widen(a, b), a, b) {
+        (Some(Operands::Ints(a, b)), ..) => Value::integer(a + b),
+        (Some(Operands::Longs(a, b)), ..) => a.checked_add(b).map_or(Double(a as f64 + b as f64), Long),
+        (Some(Operands::Doubles(a, b)), ..) => Double(a + b),
+        (Some(Operands::Decimals(a, b)), ..) => Value::Decimal(Decimal::ZERO + a + b),
+        (_, Date(_), Date(_)) => fail!(16612, "only one date is allowed in $add"),
+        (_, Date(date), millis) | (_, millis, Date(date)) if millis.is_number() => {
+            shift(date, millis, i64::checked_add)?
+        }
+        _ => null_or_mismatch("$add takes numbers and a date", a, b, |value| {
+            value.is_number() || matches!(value, Date(_))
+        })?,
+    })
+}
+
+#[inline(always)]
+fn multiply<'a>(a: Value<'a>, b: Value<'a>) -> Result<Value<'a>> {
+    Ok(match widen(a, b) {
+        Some(Operands::Ints(a, b)) => Value::integer(a * b),
+        Some(Operands::Longs(a, b)) => a.checked_mul(b).map_or(Double(a as f64 * b as f64), Long),
+        Some(Operands::Doubles(a, b)) => Double(a * b),
+        Some(Operands::Decimals(a, b)) => Value::Decimal(a * b),
+        None => null_or_mismatch("$multiply takes numbers", a, b, |value| value.is_number())?,
+    })
+}
+
+/// The outcome of the first operand that is not valid.
+fn null_or_mismatch(rule: &str, a: Value, b: Value, is_valid: fn(Value) -> bool) -> Result<Value<'static>> {
+    let invalid = if is_valid(a) { b } else { a };
+    ensure!(invalid.is_nullish(), code::TYPE_MISMATCH, "{rule}, not {}", invalid.kind());
+    Ok(Null)
+}
+
+#[inline(always)]
+fn subtract<'a>(a: Value<'a>, b: Value<'a>) -> Result<Value<'a>> {
+    Ok(match (widen(a, b), a, b) {
+        (Some(Operands::Ints(a, b)), ..) => Value::integer(a - b),
+        (Some(Operands::Longs(a, b)), ..) => a.checked_sub(b).map_or(Double(a as f64 - b as f64), Long),
+        (Some(Operands::Doubles(a, b)), ..) => Double(a - b),
+        (Some(Operands::Decimals(a, b)), ..) => Value::Decimal(a - b),
+        (_, Date(a), Date(b)) => Long(a.wrapping_sub(b)),
+        (_, Date(date), millis) if millis.is_number() => shift(date, millis, i64::checked_sub)?,
+        _ if a.is_nullish() || b.is_nullish() => Null,
+        _ => fail!(code::TYPE_MISMATCH, "cannot $subtract {} from {}", b.kind(), a.kind()),
+    })
+}
+
+#[inline(always)]
+fn shift(date: i64, millis: Value, operation: fn(i64, i64) -> Option<i64>) -> Result<Value<'static>> {
+    let millis = match millis {
+        Double(millis) => Double(millis.round()).truncated(),
+        Value::Decimal(millis) => millis.to_i64(Rounding::HalfEven),
+        _ => millis.as_integer(),
+    };
+    millis.and_then(|millis| operation(date, millis)).map(Date).ok_or_else(|| error!(code::OVERFLOW, "date overflow"))
+}
+
+#[inline(always)]
+fn divide<'a>(a: Value<'a>, b: Value<'a>) -> Result<Value<'a>> {
+    Ok(match widen(a, b) {
+        Some(_) if !b.is_truthy() => fail!(code::BAD_VALUE, "cannot $divide by zero"),
+        Some(Operands::Ints(a, b) | Operands::Longs(a, b)) => Double(a as f64 / b as f64),
+        Some(Operands::Doubles(a, b)) => Double(a / b),
+        Some(Operands::Decimals(a, b)) => Value::Decimal(a / b),
+        None if a.is_nullish() || b.is_nullish() => Null,
+        None => fail!(code::TYPE_MISMATCH, "$divide takes numbers, not {} and {}", a.kind(), b.kind()),
+    })
+}
+
+#[inline(always)]
+fn modulo<'a>(a: Value<'a>, b: Value<'a>) -> Result<Value<'a>> {
+    Ok(match widen(a, b) {
+        Some(Operands::Decimals(..)) if !b.is_truthy() => fail!(5733415, "cannot $mod by zero"),
+        Some(_) if !b.is_truthy() => fail!(16610, "cannot $mod by zero"),
+        Some(Operands::Ints(a, b)) => Int((a as i32).wrapping_rem(b as i32)),
+        Some(Operands::Longs(a, b)) => Long(a.wrapping_rem(b)),
+        Some(Operands::Doubles(a, b)) => Double(a % b),
+        Some(Operands::Decimals(a, b)) => Value::Decimal(a % b),
+        None if a.is_nullish() || b.is_nullish() => Null,
+        None => fail!(16611, "$mod takes numbers, not {} and {}", a.kind(), b.kind()),
+    })
+}
+
+#[inline(always)]
+fn abs(number: Value) -> Result<Value> {
+    Ok(match number {
+        Int(number) => Value::integer(i64::from(number).abs()),
+        Long(number) => Long(number.checked_abs().ok_or_else(|| error!(28680, "cannot take $abs of the lowest long"))?),
+        Double(number) => Double(number.abs()),
+        Value::Decimal(number) => Value::Decimal(number.abs()),
+        _ => not_a_number("$abs", number)?,
+    })
+}
+
+/// What a function of one number gives for anything else.
+pub fn not_a_number(operator: &str, value: Value) -> Result<Value<'static>> {
+    ensure!(value.is_nullish(), 28765, "{operator} takes a number, not {}", value.kind());
+    Ok(Null)
+}

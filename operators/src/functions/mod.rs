@@ -1,0 +1,50 @@
+//! The operator table. Each family's file holds its rows and their meanings.
+
+mod arithmetic;
+mod arrays;
+mod compare;
+mod conditional;
+mod convert;
+mod date_format;
+mod dates;
+mod rounding;
+mod stringify;
+mod strings;
+mod types;
+
+use aggrow_document::{Document, Value, write};
+use bumpalo::Bump;
+
+use crate::expression::Operator;
+
+const FAMILIES: &[&[Operator]] = &[
+    arithmetic::OPERATORS,
+    arrays::OPERATORS,
+    compare::OPERATORS,
+    conditional::OPERATORS,
+    convert::OPERATORS,
+    date_format::OPERATORS,
+    dates::OPERATORS,
+    rounding::OPERATORS,
+    strings::OPERATORS,
+    types::OPERATORS,
+];
+
+pub fn operators() -> impl Iterator<Item = &'static Operator> {
+    FAMILIES.iter().copied().flatten()
+}
+
+fn new_string<'a>(text: impl AsRef<[u8]>, arena: &'a Bump) -> Value<'a> {
+    Value::String(arena.alloc_slice_copy(text.as_ref()))
+}
+
+fn new_array<'a, 'b>(items: impl IntoIterator<Item = Value<'b>>, arena: &'a Bump) -> Value<'a> {
+    let mut bytes = Vec::new();
+    write::array(&mut bytes, items);
+    Value::Array(Document::new(arena.alloc_slice_copy(&bytes)))
+}
+
+/// A number of any type, if it is whole and fits an int.
+fn as_int(value: Value) -> Option<i32> {
+    value.as_whole()?.try_into().ok()
+}

@@ -1,0 +1,49 @@
+//! `$sum` of a constant int, which only has to count.
+
+use aggrow_document::Column;
+
+use super::sum::integer_total;
+use super::{Accumulator, Groups, States, next_state, read_words, words_column};
+
+pub struct Count {
+    step: i32,
+    counts: Vec<u64>,
+}
+
+impl Count {
+    pub fn new(step: i32) -> Self {
+        Self { step, counts: Vec::new() }
+    }
+}
+
+impl Accumulator for Count {
+    fn update(&mut self, groups: Groups, _: &Column, _: &[Column], _: u64) {
+        self.counts.resize(groups.count, 0);
+        match &mut self.counts[..] {
+            [only] => *only += groups.of_rows.len() as u64,
+            counts => groups.of_rows.iter().for_each(|&group| counts[group as usize] += 1),
+        }
+    }
+
+    fn merge(&mut self, groups: Groups, states: &mut States) {
+        self.counts.resize(groups.count, 0);
+        let counts = read_words(next_state(states));
+        groups.of_rows.iter().zip(&counts).for_each(|(&group, count)| self.counts[group as usize] += count);
+    }
+
+    fn into_states(self: Box<Self>) -> Vec<Column> {
+        vec![words_column(self.counts)]
+    }
+
+    fn finish(self: Box<Self>) -> Column {
+        let totals = self.counts.iter().map(|&count| i128::from(count) * i128::from(self.step));
+        match totals.clone().map(i32::try_from).collect::<Result<Vec<_>, _>>() {
+            Ok(totals) => Column::ints(totals),
+            Err(_) => totals.map(|total| integer_total(total, false)).collect(),
+        }
+    }
+
+    fn memory_size(&self) -> usize {
+        8 * self.counts.capacity()
+    }
+}

@@ -1,0 +1,139 @@
+//! Finds groups without hashing when the keys are dictionary codes or small ranges.
+
+use std::sync::Arc;
+
+use aggrow_document::column::{Data, Entries};
+use aggrow_document::{Column, Kind, OwnedValue};
+
+const MAX_SLOTS: usize = 1 << 18;
+/// Clearing the slots must cost little beside the rows that use them.
+const SLOTS_PER_ROW: usize = 16;
+const EMPTY: u32 = u32::MAX;
+
+/// An array of group numbers with an axis for each key. It is valid for as long as the axes fit the batches.
+#[derive(Default)]
+pub struct Shortcut {
+    axes: Vec<Axis>,
+    slots: Vec<u32>,
+}
+
+#[derive(Clone)]
+enum Axis {
+    Constant(OwnedValue),
+    Dictionary(Arc<Entries>),
+    Range { kind: Kind, low: i64, high: i64 },
+}
+
+impl Axis {
+    fn of(key: &Column) -> Option<Self> {
+        fn range<T: Copy + Ord + Into<i64>>(kind: Kind, numbers: &[T]) -> Option<Axis> {
+            let first = *numbers.first()?;
+            let (low, high) =
+                numbers.iter().fold((first, first), |(low, high), &number| (low.min(number), high.max(number)));
+            Some(Axis::Range { kind, low: low.into(), high: high.into() })
+        }
+        match key.data() {
+            _ if key.gaps().is_some() => None,
+            Data::Constant(value) => Some(Self::Constant(value.clone())),
+            Data::Dictionary(dictionary) => Some(Self::Dictionary(dictionary.entries().clone())),
+            Data::Bool(_) => Some(Self::Range { kind: Kind::Bool, low: 0, high: 1 }),
+            Data::Int(numbers) => range(Kind::Int, numbers),
+            // Far-apart ends show that a range is wide without a pass over it.
+            Data::Long(numbers) if numbers.first()?.abs_diff(*numbers.last()?) < MAX_SLOTS as u64 => {
+                range(Kind::Long, numbers)
+            }
+            _ => None,
+        }
+    }
+
+    fn len(&self) -> usize {
+        match self {
+            Self::Constant(_) => 1,
+            Self::Dictionary(entries) => entries.column().len(),
+            Self::Range { low, high, .. } => (high.abs_diff(*low) as usize).saturating_add(1),
+        }
+    }
+
+    fn covers(&self, other: &Self) -> bool {
+        match (self, other) {
+            (Self::Constant(a), Self::Constant(b)) => a == b,
+            (Self::Dictionary(a), Self::Dictionary(b)) => Arc::ptr_eq(a, b),
+            (Self::Range { kind, low, high }, Self::Range { kind: other, low: from, high: to }) => {
+                kind == other && low <= from && to <= high
+            }
+            _ => false,
+        }
+    }
+
+    /// Takes in an earlier range, if it is near, so that batches that differ a little share one array.
+    fn widened(self, earlier: Option<&Self>) -> Self {
+        match (&self, earlier) {
+            (&Self::Range { kind, low, high }, Some(&Self::Range { low: from, high: to, .. })) => {
+                let wide = Self::Range { kind, low: low.min(from), high: high.max(to) };
+                if wide.len() <= self.len().saturating_mul(2).max(32) { wide } else { self }
+            }
+            _ => self,
+        }
+    }
+
+    /// Appends each row's position on this axis as the lowest digit of its slot.
+    fn add_digit(&self, key: &Column, slots: &mut [u32]) {
+        fn add(slots: &mut [u32], base: u32, digits: impl Iterator<Item = u32>) {
+            slots.iter_mut().zip(digits).for_each(|(slot, digit)| *slot = *slot * base + digit);
+        }
+        let (base, low) = (self.len() as u32, if let Self::Range { low, .. } = self { *low as u32 } else { 0 });
+        match key.data() {
+            Data::Dictionary(dictionary) => add(slots, base, dictionary.codes().iter().copied()),
+            Data::Bool(flags) => add(slots, base, flags.iter().map(u32::from)),
+            Data::Int(numbers) => add(slots, base, numbers.iter().map(|&number| (number as u32).wrapping_sub(low))),
+            Data::Long(numbers) => add(slots, base, numbers.iter().map(|&number| (number as u32).wrapping_sub(low))),
+            _ => {}
+        }
+    }
+}
+
+impl Shortcut {
+    /// Each row's group, if the keys fit an array. `look_up` gets the first row of each slot that is still empty.
+    pub fn groups(&mut self, keys: &[Column], look_up: impl FnOnce(&[u32]) -> Vec<u32>) -> Option<Vec<u32>> {
+        self.fit(keys)?;
+        let mut combined = Vec::new();
+        let slots: &[u32] = match keys.iter().map(Column::data).collect::<Vec<_>>()[..] {
+            [Data::Dictionary(dictionary)] => dictionary.codes(),
+            _ => {
+                combined.resize(keys[0].len(), 0);
+                self.axes.iter().zip(keys).for_each(|(axis, key)| axis.add_digit(key, &mut combined));
+                &combined
+            }
+        };
+        let read = |groups: &[u32]| slots.iter().map(|&slot| groups[slot as usize]).collect::<Vec<_>>();
+        let mut groups = read(&self.slots);
+        if groups.iter().fold(0, |highest, &group| group.max(highest)) < EMPTY {
+            return Some(groups);
+        }
+        let unknown = aggrow_document::column::rows_of(&Column::pack(&groups, |group| group == EMPTY));
+        let mut is_first = |row: &u32| std::mem::replace(&mut self.slots[slots[*row as usize] as usize], 0) == EMPTY;
+        let firsts: Vec<u32> = unknown.iter().copied().filter(&mut is_first).collect();
+        firsts.iter().zip(look_up(&firsts)).for_each(|(&row, group)| self.slots[slots[row as usize] as usize] = group);
+        unknown.iter().for_each(|&row| groups[row as usize] = self.slots[slots[row as usize] as usize]);
+        Some(groups)
+    }
+
+    fn fit(&mut self, keys: &[Column]) -> Option<()> {
+        let axes: Vec<Axis> = keys.iter().map(Axis::of).collect::<Option<_>>()?;
+        if !self.axes.is_empty() && self.axes.iter().zip(&axes).all(|(ours, theirs)| ours.covers(theirs)) {
+            return Some(());
+        }
+        let axes: Vec<Axis> =
+            axes.into_iter().enumerate().map(|(key, axis)| axis.widened(self.axes.get(key))).collect();
+        let limit = MAX_SLOTS.min(SLOTS_PER_ROW * keys[0].len());
+        let len = axes.iter().try_fold(1usize, |len, axis| len.checked_mul(axis.len())).filter(|&len| len <= limit)?;
+        self.axes = axes;
+        self.slots.clear();
+        self.slots.resize(len, EMPTY);
+        Some(())
+    }
+
+    pub fn memory_size(&self) -> usize {
+        4 * self.slots.capacity()
+    }
+}

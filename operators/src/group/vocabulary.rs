@@ -1,0 +1,178 @@
+//! Gives each value a 64-bit word, so that tables and sets deal in integers alone.
+
+use std::hash::BuildHasher;
+use std::sync::Arc;
+
+use aggrow_document::column::{Builder, Data, Dictionary, Entries};
+use aggrow_document::{Column, Kind, Value, sort_key};
+use foldhash::fast::RandomState;
+use hashbrown::{HashMap, HashTable};
+
+use super::canonical::plainest;
+
+// A word's low three bits say what the rest is. An int and a long that are equal differ only in the lowest.
+const INT: u64 = 0b000;
+const LONG: u64 = 0b001;
+const DATE: u64 = 0b010;
+/// The number of a stored value.
+const STORED: u64 = 0b100;
+/// The number of a stored value that equals another word's.
+const ALIAS: u64 = 0b110;
+const TAG_BITS: u32 = 3;
+const TAG: u64 = (1 << TAG_BITS) - 1;
+const UNKNOWN: u64 = u64::MAX;
+
+/// Words keep a value exactly, type and all. Values that are equal have the same [`Vocabulary::canonical`] word.
+#[derive(Default)]
+pub struct Vocabulary {
+    stored: Builder,
+    slots: HashTable<Slot>,
+    hasher: RandomState,
+    aliases: HashMap<u64, u64>,
+    by_sort_key: HashMap<Vec<u8>, u64>,
+    sort_key_bytes: usize,
+    /// The words of the latest dictionary's entries, filled in as rows use them.
+    dictionary: Option<(Arc<Entries>, Vec<u64>)>,
+    scratch: Vec<u8>,
+}
+
+struct Slot {
+    hash: u64,
+    word: u64,
+}
+
+#[inline(always)]
+fn inline(number: i64, tag: u64) -> Option<u64> {
+    (number << TAG_BITS >> TAG_BITS == number).then_some((number << TAG_BITS) as u64 | tag)
+}
+
+impl Vocabulary {
+    pub fn encode(&mut self, column: &Column) -> Vec<u64> {
+        match column.data() {
+            Data::Dictionary(dictionary) if self.adopt(dictionary) => self.encode_codes(dictionary),
+            _ => column.flatten().map_to_words(
+                #[inline(always)]
+                |value| self.word(value),
+            ),
+        }
+    }
+
+    /// Makes the dictionary the latest one, unless the rows are too few to repay that.
+    fn adopt(&mut self, dictionary: &Dictionary) -> bool {
+        let entries = dictionary.entries();
+        let is_latest = self.dictionary.as_ref().is_some_and(|(latest, _)| Arc::ptr_eq(latest, entries));
+        if !is_latest && dictionary.is_worth_a_pass() {
+            self.dictionary = Some((entries.clone(), vec![UNKNOWN; entries.column().len()]));
+            return true;
+        }
+        is_latest
+    }
+
+    fn encode_codes(&mut self, dictionary: &Dictionary) -> Vec<u64> {
+        let Some((entries, mut known)) = self.dictionary.take() else { return Vec::new() };
+        let mut unknown = Vec::new();
+        for &code in dictionary.codes() {
+            if known[code as usize] == UNKNOWN {
+                known[code as usize] = 0;
+                unknown.push(code);
+            }
+        }
+        let words = self.encode(&entries.column().take(&unknown));
+        unknown.iter().zip(words).for_each(|(&code, word)| known[code as usize] = word);
+        let words = dictionary.codes().iter().map(|&code| known[code as usize]).collect();
+        self.dictionary = Some((entries, known));
+        words
+    }
+
+    #[inline(always)]
+    fn word(&mut self, value: Value) -> u64 {
+        let inlined = match value {
+            Value::Int(number) => inline(number.into(), INT),
+            Value::Long(number) => inline(number, LONG),
+            Value::Date(millis) => inline(millis, DATE),
+            Value::String(text) => return self.intern(value, text),
+            _ => None,
+        };
+        inlined.unwrap_or_else(|| self.intern_payload(value))
+    }
+
+    fn intern_payload(&mut self, value: Value) -> u64 {
+        let mut payload = std::mem::take(&mut self.scratch);
+        payload.clear();
+        value.encode(&mut payload);
+        let word = self.intern(value, &payload);
+        self.scratch = payload;
+        word
+    }
+
+    /// `bytes` are a string's characters, or any other value's BSON payload.
+    #[inline(always)]
+    fn intern(&mut self, value: Value, bytes: &[u8]) -> u64 {
+        let hash = self.hasher.hash_one(bytes);
+        let is_it = |slot: &Slot| {
+            let (kind, payload) = self.stored.raw((slot.word >> TAG_BITS) as usize);
+            kind == value.kind() && bytes == if kind == Kind::String { &payload[4..payload.len() - 1] } else { payload }
+        };
+        match self.slots.find(hash, |slot| slot.hash == hash && is_it(slot)) {
+            Some(slot) => slot.word,
+            None => self.store(value, hash),
+        }
+    }
+
+    #[inline(never)]
+    fn store(&mut self, value: Value, hash: u64) -> u64 {
+        let own = (self.stored.len() as u64) << TAG_BITS | STORED;
+        self.stored.push(value);
+        let canonical = match (plainest(value), value) {
+            (Some(Value::Double(plain)), Value::Double(number)) if plain.to_bits() == number.to_bits() => own,
+            (Some(plain), _) if plain.kind() != value.kind() || plain.is_nan() => self.word(plain) & !LONG,
+            (Some(_), _) => own,
+            (None, _) => {
+                let mut key = Vec::new();
+                sort_key::append(&mut key, value, false);
+                self.sort_key_bytes += key.capacity();
+                *self.by_sort_key.entry(key).or_insert(own)
+            }
+        };
+        let word = if canonical == own { own } else { own | ALIAS };
+        if canonical != own {
+            self.aliases.insert(word, canonical);
+        }
+        self.slots.insert_unique(hash, Slot { hash, word }, |slot| slot.hash);
+        word
+    }
+
+    #[inline(always)]
+    pub fn canonical(&self, word: u64) -> u64 {
+        if word & TAG == ALIAS { self.aliases[&word] } else { word & !LONG }
+    }
+
+    pub fn decode(self, words: &[u64]) -> Column {
+        let (any, all) = words.iter().fold((0, TAG), |(any, all), word| (any | word & TAG, all & word));
+        let numbers = words.iter().map(|&word| word as i64 >> TAG_BITS);
+        let stored = self.stored.finish();
+        match all {
+            INT if any == all => Column::ints(numbers.map(|number| number as i32).collect::<Vec<_>>()),
+            LONG if any == all => Column::longs(numbers.collect::<Vec<_>>()),
+            DATE if any == all => Column::dates(numbers.collect::<Vec<_>>()),
+            _ if all & STORED != 0 => {
+                Column::dictionary(numbers.map(|number| number as u32).collect::<Vec<_>>(), Entries::new(&stored))
+            }
+            _ => {
+                let stored = stored.values();
+                let value = |(word, number): (&u64, i64)| match word & TAG {
+                    INT => Value::Int(number as i32),
+                    LONG => Value::Long(number),
+                    DATE => Value::Date(number),
+                    _ => stored.get(number as usize),
+                };
+                words.iter().zip(numbers).map(value).collect()
+            }
+        }
+    }
+
+    pub fn memory_size(&self) -> usize {
+        let tables = self.slots.allocation_size() + self.aliases.allocation_size() + self.by_sort_key.allocation_size();
+        self.stored.memory_size() + tables + self.sort_key_bytes
+    }
+}

@@ -1,0 +1,17 @@
+//! What MongoDB's expressions, query operators, accumulators and stages mean, over columns.
+
+mod comparison;
+pub mod expression;
+mod functions;
+pub mod group;
+mod names;
+mod pattern;
+pub mod projection;
+pub mod query;
+pub mod sort;
+mod top_k;
+mod unwind;
+
+pub use names::Family;
+pub use top_k::TopK;
+pub use unwind::Unwind;

@@ -1,0 +1,48 @@
+//! Regular expressions, run by PCRE2 as they are in MongoDB.
+
+use std::fmt;
+
+use aggrow_document::{Result, code, ensure, error, fail};
+use pcre2::bytes::{Regex, RegexBuilder};
+
+#[derive(Clone, Debug)]
+pub struct Pattern {
+    compiled: Regex,
+    options: String,
+}
+
+impl Pattern {
+    pub fn new(source: &[u8], options: &[u8]) -> Result<Self> {
+        let (source, options) = (String::from_utf8_lossy(source), String::from_utf8_lossy(options));
+        ensure!(!source.contains('\0') && !options.contains('\0'), code::BAD_VALUE, "a regex cannot hold a zero byte");
+        let mut builder = RegexBuilder::new();
+        builder.utf(true).jit_if_available(true).max_jit_stack_size(Some(8 << 20));
+        for option in options.chars() {
+            match option {
+                'i' => builder.caseless(true),
+                'm' => builder.multi_line(true),
+                's' => builder.dotall(true),
+                'x' => builder.extended(true),
+                'u' => continue,
+                _ => fail!(51108, "invalid flag in regex options: {option}"),
+            };
+        }
+        let compiled = builder.build(&source).map_err(|error| error!(51091, "invalid regular expression: {error}"))?;
+        Ok(Self { compiled, options: options.into() })
+    }
+
+    pub fn is_match(&self, text: &[u8]) -> Result<bool> {
+        self.compiled.is_match(text).map_err(|error| error!(51156, "the regular expression {self} failed: {error}"))
+    }
+
+    /// Whether a stored regular expression is this very one.
+    pub fn is_spelt(&self, regex: aggrow_document::Regex) -> bool {
+        regex.pattern() == self.compiled.as_str().as_bytes() && regex.options() == self.options.as_bytes()
+    }
+}
+
+impl fmt::Display for Pattern {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "/{}/{}", self.compiled.as_str(), self.options)
+    }
+}

@@ -1,0 +1,184 @@
+//! Tests a batch of documents against a query.
+
+use std::cell::OnceCell;
+
+use aggrow_document::column::{Data, Lists, Mask, uniform};
+use aggrow_document::order::compare;
+use aggrow_document::{Column, Kind, Name, Path, Result, Value};
+
+use super::{FieldTest, Predicate, Test};
+use crate::comparison::{Comparison, test_against};
+use crate::expression::Scope;
+
+/// With fewer than one row in this many undecided, it pays to gather them before the next term.
+const SPARSE: usize = 8;
+
+impl Predicate {
+    /// The rows that match.
+    pub fn evaluate(&self, documents: &Column) -> Result<Mask> {
+        match self {
+            Self::And(terms) => still_open(terms, false, documents),
+            Self::Or(terms) => Ok(!&still_open(terms, true, documents)?),
+            Self::Not(inner) => Ok(!&inner.evaluate(documents)?),
+            Self::Expr(expr) => expr.test(&Scope::new(documents)),
+            Self::Field(field) if field.path.is_empty() => field.test_values(documents),
+            Self::Field(field) => field.test_along(documents, &field.path),
+        }
+    }
+}
+
+/// The rows for which no term gives the `decisive` result.
+fn still_open(terms: &[Predicate], decisive: bool, documents: &Column) -> Result<Mask> {
+    let mut open = uniform(true, documents.len());
+    for term in terms {
+        let results = match open.count_set_bits() {
+            0 => break,
+            count if term.can_fail() || count < documents.len() / SPARSE => {
+                spread(&term.evaluate(&documents.prune(&term.need()).filter(&open))?, &open)
+            }
+            _ => term.evaluate(documents)?,
+        };
+        open &= &if decisive { !&results } else { results };
+    }
+    Ok(open)
+}
+
+/// Puts the results for the `selected` rows back among all the rows, with false for the others.
+pub fn spread(results: &Mask, selected: &Mask) -> Mask {
+    if results.len() == selected.len() {
+        return results.clone();
+    }
+    let mut words = vec![0u64; selected.len().div_ceil(64)];
+    selected.set_indices().zip(results).for_each(|(row, result)| words[row / 64] |= u64::from(result) << (row % 64));
+    Mask::new(words.into(), 0, selected.len())
+}
+
+fn is_array(column: &Column) -> Mask {
+    column.has_kind(|kind| kind == Kind::Array)
+}
+
+fn is_container(kind: Kind) -> bool {
+    matches!(kind, Kind::Document | Kind::Array)
+}
+
+impl FieldTest {
+    /// The rows in which `path`, followed from the values of `column`, reaches a value that passes.
+    fn test_along(&self, column: &Column, path: &[Name]) -> Result<Mask> {
+        let Some((name, rest)) = path.split_first() else { return self.test_values_and_elements(column) };
+        let direct = self.test_along(&column.field(name), rest)?;
+        let Some(lists) = column.arrays() else { return Ok(direct) };
+        let elements = lists.elements();
+        let in_documents =
+            &self.test_along(&elements.field(name), rest)? & &elements.has_kind(|kind| kind == Kind::Document);
+        let mut results = &lists.any(&in_documents) | &(&direct & &!&is_array(column));
+        if let Some(position) = Path::position(name) {
+            results |= &self.test_element(&lists, position, rest)?;
+        }
+        Ok(results)
+    }
+
+    /// An element that the path ends at is tested as it stands, even if it is an array.
+    fn test_element(&self, lists: &Lists, position: usize, rest: &[Name]) -> Result<Mask> {
+        let element = lists.pick(|_, _| Some(position));
+        Ok(match rest {
+            [] => &self.test_values(&element)? & &element.has_kind(|kind| kind != Kind::Missing),
+            _ => &self.test_along(&element, rest)? & &element.has_kind(is_container),
+        })
+    }
+
+    fn test_values_and_elements(&self, column: &Column) -> Result<Mask> {
+        let whole = self.test_values(column)?;
+        if matches!(self.test, Test::Exists | Test::Size(_) | Test::ElementMatches(_) | Test::ElementPasses(_)) {
+            return Ok(whole);
+        }
+        match column.arrays() {
+            Some(lists) => Ok(&whole | &lists.any(&self.test_values(lists.elements())?)),
+            None => Ok(whole),
+        }
+    }
+
+    pub(super) fn test_values(&self, column: &Column) -> Result<Mask> {
+        let on_entries = match column.data() {
+            Data::Dictionary(dictionary) => {
+                dictionary.map(self.memo, |entries| self.test.apply(entries).ok().map(Column::bools))
+            }
+            _ => None,
+        };
+        on_entries.map_or_else(|| self.test.apply(column), |results| Ok(results.test(|result| result.is_truthy())))
+    }
+}
+
+impl Test {
+    fn apply(&self, column: &Column) -> Result<Mask> {
+        let on_arrays = |test: &dyn Fn(&Lists) -> Result<Mask>| {
+            column.arrays().map_or(Ok(uniform(false, column.len())), |lists| test(&lists))
+        };
+        Ok(match self {
+            &Self::Compare(comparison, ref operand) => test_against(
+                column,
+                operand.get(),
+                #[inline(always)]
+                move |value, operand| compares(value, comparison, operand),
+            ),
+            Self::In(values) if values.iter().any(|value| is_container(value.kind())) => {
+                column.test_whole(&|value| is_among(value, values))
+            }
+            Self::In(values) => column.test(|value| is_among(value, values)),
+            Self::Regex(pattern) => {
+                let failure = OnceCell::new();
+                let results = column.test(|value| match value {
+                    Value::String(_) if failure.get().is_some() => false,
+                    Value::String(text) | Value::Symbol(text) => {
+                        pattern.is_match(text).unwrap_or_else(|error| failure.set(error).is_ok())
+                    }
+                    Value::Regex(regex) => pattern.is_spelt(regex),
+                    _ => false,
+                });
+                return failure.into_inner().map_or(Ok(results), Err);
+            }
+            Self::Exists => column.has_kind(|kind| kind != Kind::Missing),
+            Self::Type(kinds) => column.has_kind(|kind| kinds.contains(&kind)),
+            &Self::Mod { divisor, remainder } => {
+                column.test(|value| value.truncated().is_some_and(|whole| whole.wrapping_rem(divisor) == remainder))
+            }
+            Self::Size(size) => on_arrays(&|lists| {
+                Ok(&Mask::collect_bool(lists.rows(), |row| lists.range(row).len() == *size) & &is_array(column))
+            })?,
+            Self::ElementPasses(predicate) => {
+                on_arrays(&|lists| Ok(lists.any(&predicate.evaluate(lists.elements())?)))?
+            }
+            Self::ElementMatches(predicate) => on_arrays(&|lists| {
+                let elements = lists.elements();
+                Ok(lists
+                    .any(&(&predicate.evaluate(&arrays_as_documents(elements))? & &elements.has_kind(is_container))))
+            })?,
+        })
+    }
+}
+
+/// A query compares only within a type's rank, except with MinKey and MaxKey. Missing counts as null.
+#[inline(always)]
+pub(super) fn compares(value: Value, comparison: Comparison, operand: Value) -> bool {
+    let value = value.or_null();
+    let is_comparable = match operand {
+        Value::MinKey | Value::MaxKey => true,
+        _ => (value.kind().rank() == operand.kind().rank()) & (value.is_nan() == operand.is_nan()),
+    };
+    is_comparable & comparison.accepts(compare(value, operand))
+}
+
+#[inline]
+fn is_among(value: Value, sorted: &[aggrow_document::OwnedValue]) -> bool {
+    sorted.binary_search_by(|choice| compare(choice.get(), value.or_null())).is_ok()
+}
+
+fn arrays_as_documents(column: &Column) -> Column {
+    if !is_array(column).has_true() {
+        return column.clone();
+    }
+    column
+        .values()
+        .iter()
+        .map(|value| if let Value::Array(array) = value { Value::Document(array) } else { value })
+        .collect()
+}

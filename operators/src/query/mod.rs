@@ -1,0 +1,165 @@
+//! The query language of `$match`: its checked form, and what a planner may ask about it.
+
+mod evaluate;
+mod parse;
+mod prune;
+
+use std::fmt;
+
+use aggrow_document::column::MemoKey;
+use aggrow_document::text::join;
+use aggrow_document::{Kind, Need, OwnedValue, Path};
+pub(crate) use evaluate::spread;
+
+use crate::comparison::Comparison;
+use crate::expression::Expr;
+use crate::pattern::Pattern;
+
+#[derive(Clone, Debug)]
+pub enum Predicate {
+    And(Vec<Predicate>),
+    Or(Vec<Predicate>),
+    Not(Box<Predicate>),
+    Expr(Expr),
+    Field(FieldTest),
+}
+
+/// Holds if any value that the path reaches passes the test. With an empty path, it tests the row itself.
+#[derive(Clone, Debug)]
+pub struct FieldTest {
+    path: Path,
+    test: Test,
+    memo: MemoKey,
+}
+
+#[derive(Clone, Debug)]
+enum Test {
+    Compare(Comparison, OwnedValue),
+    /// The values are in sort order.
+    In(Vec<OwnedValue>),
+    Regex(Pattern),
+    Exists,
+    Type(Vec<Kind>),
+    Mod {
+        divisor: i64,
+        remainder: i64,
+    },
+    Size(usize),
+    /// `$elemMatch` with conditions on an element's fields.
+    ElementMatches(Box<Predicate>),
+    /// `$elemMatch` with conditions on the element itself.
+    ElementPasses(Box<Predicate>),
+}
+
+impl Predicate {
+    pub const ALWAYS: Self = Self::And(Vec::new());
+    pub const NEVER: Self = Self::Or(Vec::new());
+
+    fn field(path: &Path, test: Test) -> Self {
+        Self::Field(FieldTest { path: path.clone(), test, memo: MemoKey::default() })
+    }
+
+    /// Joins the terms with those that can fail last, which lets the others guard them as they do in MongoDB.
+    pub fn all(terms: impl IntoIterator<Item = Self>) -> Self {
+        let mut terms: Vec<Self> = terms.into_iter().flat_map(Self::into_terms).collect();
+        terms.sort_by_key(Self::can_fail);
+        if terms.len() == 1 { terms.remove(0) } else { Self::And(terms) }
+    }
+
+    fn any(mut terms: Vec<Self>) -> Self {
+        terms.sort_by_key(Self::can_fail);
+        if terms.len() == 1 { terms.remove(0) } else { Self::Or(terms) }
+    }
+
+    fn negate(self) -> Self {
+        Self::Not(Box::new(self))
+    }
+
+    /// The predicates that must all hold.
+    pub fn into_terms(self) -> Vec<Self> {
+        match self {
+            Self::And(terms) => terms,
+            _ => vec![self],
+        }
+    }
+
+    pub fn can_fail(&self) -> bool {
+        match self {
+            Self::And(terms) | Self::Or(terms) => terms.iter().any(Self::can_fail),
+            Self::Not(inner) => inner.can_fail(),
+            Self::Expr(expr) => expr.can_fail(),
+            Self::Field(_) => false,
+        }
+    }
+
+    /// What must be read of a document to test it.
+    pub fn need(&self) -> Need {
+        let mut need = Need::OUTLINE;
+        match self {
+            Self::And(terms) | Self::Or(terms) => terms.iter().for_each(|term| need.add(&[], &term.need())),
+            Self::Not(inner) => return inner.need(),
+            Self::Expr(expr) => expr.add_need(&Need::Whole, &mut need),
+            Self::Field(FieldTest { path, test, .. }) => need.add_positional(path, &test.need()),
+        }
+        need
+    }
+
+    /// The predicate with each path replaced, if `rename` has a replacement for all of them.
+    pub fn rename(&self, rename: &dyn Fn(&Path) -> Option<Path>) -> Option<Self> {
+        let all = |terms: &[Self]| terms.iter().map(|term| term.rename(rename)).collect::<Option<Vec<_>>>();
+        Some(match self {
+            Self::And(terms) => Self::And(all(terms)?),
+            Self::Or(terms) => Self::Or(all(terms)?),
+            Self::Not(inner) => inner.rename(rename)?.negate(),
+            Self::Expr(expr) => Self::Expr(expr.rename(rename)?),
+            Self::Field(field) => Self::field(&rename(&field.path)?, field.test.clone()),
+        })
+    }
+}
+
+impl Test {
+    fn need(&self) -> Need {
+        match self {
+            Self::Exists | Self::Size(_) => Need::Length,
+            Self::Type(_) => Need::OUTLINE,
+            Self::Compare(_, operand) if operand.kind() == Kind::Null => Need::OUTLINE,
+            Self::ElementPasses(predicate) => predicate.need(),
+            Self::ElementMatches(predicate) => match predicate.need() {
+                // An element that is an array has its positions for field names.
+                Need::Fields(fields) if fields.keys().any(|name| Path::position(name).is_some()) => Need::Whole,
+                need => need,
+            },
+            _ => Need::Whole,
+        }
+    }
+}
+
+impl fmt::Display for Predicate {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::And(terms) if terms.is_empty() => f.write_str("{}"),
+            Self::Or(terms) if terms.is_empty() => f.write_str("{$alwaysFalse: 1}"),
+            Self::And(terms) => write!(f, "{{$and: [{}]}}", join(terms)),
+            Self::Or(terms) => write!(f, "{{$or: [{}]}}", join(terms)),
+            Self::Not(inner) => write!(f, "{{$nor: [{inner}]}}"),
+            Self::Expr(expr) => write!(f, "{{$expr: {expr}}}"),
+            Self::Field(FieldTest { path, test, .. }) if path.is_empty() => write!(f, "{{{test}}}"),
+            Self::Field(FieldTest { path, test, .. }) => write!(f, "{{\"{path}\": {{{test}}}}}"),
+        }
+    }
+}
+
+impl fmt::Display for Test {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Compare(comparison, operand) => write!(f, "{}: {operand}", comparison.name()),
+            Self::In(values) => write!(f, "$in: [{}]", join(values)),
+            Self::Regex(pattern) => write!(f, "$regex: {pattern}"),
+            Self::Exists => f.write_str("$exists: true"),
+            Self::Type(kinds) => write!(f, "$type: [{}]", join(kinds.iter().map(|kind| format!("\"{kind}\"")))),
+            Self::Mod { divisor, remainder } => write!(f, "$mod: [{divisor}, {remainder}]"),
+            Self::Size(size) => write!(f, "$size: {size}"),
+            Self::ElementMatches(predicate) | Self::ElementPasses(predicate) => write!(f, "$elemMatch: {predicate}"),
+        }
+    }
+}

@@ -1,0 +1,150 @@
+//! The values that `$sort` orders documents by.
+
+use std::cmp::Ordering;
+use std::fmt;
+
+use aggrow_document::column::{Builder, Values};
+use aggrow_document::order::compare;
+use aggrow_document::text::join;
+use aggrow_document::{Column, Document, Kind, Name, Need, Path, Result, Value, code, ensure, fail, sort_key};
+
+#[derive(Clone, Debug)]
+pub struct SortOrder {
+    pub keys: Vec<SortKey>,
+}
+
+#[derive(Clone, Debug)]
+pub struct SortKey {
+    pub path: Path,
+    pub descending: bool,
+}
+
+/// How far one key's path has been followed.
+#[derive(Clone, Copy)]
+enum Cursor<'a> {
+    Found(Value<'a>),
+    At(Value<'a>, &'a [Name]),
+}
+
+impl SortOrder {
+    pub fn need(&self) -> Need {
+        let mut need = Need::OUTLINE;
+        self.keys.iter().for_each(|key| need.add_positional(&key.path, &Need::Whole));
+        need
+    }
+
+    pub fn directions(&self) -> Vec<bool> {
+        self.keys.iter().map(|key| key.descending).collect()
+    }
+
+    /// A column for each key. Missing sorts as null, and an array as whichever of its elements sorts first.
+    pub fn evaluate(&self, documents: &Column) -> Result<Vec<Column>> {
+        let without_arrays = |key: &SortKey| {
+            let step = |column: Column, name: &Name| {
+                Some(column.field(name)).filter(|field| !field.has_kind(|kind| kind == Kind::Array).has_true())
+            };
+            key.path.iter().try_fold(documents.clone(), step).map(|column| column.or_null())
+        };
+        if let Some(columns) = self.keys.iter().map(without_arrays).collect() {
+            return Ok(columns);
+        }
+        let (documents, directions) = (documents.prune(&self.need()).values(), self.directions());
+        let mut columns: Vec<Builder> = self.keys.iter().map(|_| Builder::default()).collect();
+        for document in documents.iter() {
+            let cursors = self.keys.iter().map(|key| Cursor::At(document, &key.path)).collect();
+            columns.iter_mut().zip(first_key(cursors, &directions)?).for_each(|(column, value)| column.push(value));
+        }
+        Ok(columns.into_iter().map(Builder::finish).collect())
+    }
+
+    /// Appends bytes that sort as the row does. Documents that tie stay in the order of their ordinals.
+    pub fn append_key(&self, out: &mut Vec<u8>, keys: &[Values], row: usize, ordinal: u64) {
+        self.keys.iter().zip(keys).for_each(|(key, values)| sort_key::append(out, values.get(row), key.descending));
+        out.extend_from_slice(&ordinal.to_be_bytes());
+    }
+}
+
+/// A number for each row that is never higher for a row that sorts earlier.
+pub(crate) fn abbreviate(column: &Column, descending: bool) -> Vec<u64> {
+    let flip = if descending { u64::MAX } else { 0 };
+    column.outline().map_to_words(
+        #[inline(always)]
+        move |value| sort_key::abbreviate(value) ^ flip,
+    )
+}
+
+pub(crate) fn compare_keys<'a, 'b>(
+    a: impl Iterator<Item = Value<'a>>,
+    b: impl Iterator<Item = Value<'b>>,
+    descending: &[bool],
+) -> Ordering {
+    let order = |((a, b), &descending)| if descending { compare(b, a) } else { compare(a, b) };
+    a.zip(b).zip(descending).map(order).find(|order| order.is_ne()).unwrap_or(Ordering::Equal)
+}
+
+/// Keys that lead into one array take their values from the same element, as they would in an index.
+fn first_key<'a>(mut cursors: Vec<Cursor<'a>>, descending: &[bool]) -> Result<Vec<Value<'a>>> {
+    let mut shared: Option<Document> = None;
+    for cursor in &mut cursors {
+        *cursor = cursor.advance()?;
+        if let Cursor::At(Value::Array(array), _) = *cursor {
+            let is_same = std::ptr::eq(shared.get_or_insert(array).as_bytes(), array.as_bytes());
+            ensure!(is_same, code::BAD_VALUE, "cannot sort with keys that are parallel arrays");
+        }
+    }
+    let Some(array) = shared else {
+        return Ok(cursors.iter().map(|(Cursor::Found(value) | Cursor::At(value, _))| value.or_null()).collect());
+    };
+    let mut first: Option<Vec<Value>> = None;
+    for element in array.values().chain(array.is_empty().then_some(Value::Undefined)) {
+        let key = first_key(cursors.iter().map(|cursor| cursor.enter(element)).collect(), descending)?;
+        if first
+            .as_ref()
+            .is_none_or(|first| compare_keys(key.iter().copied(), first.iter().copied(), descending).is_lt())
+        {
+            first = Some(key);
+        }
+    }
+    Ok(first.unwrap_or_default())
+}
+
+impl<'a> Cursor<'a> {
+    /// Follows the path to its end, or to an array whose elements must each be tried.
+    fn advance(self) -> Result<Self> {
+        match self {
+            Self::At(Value::Document(document), [name, rest @ ..]) => Self::At(document.get(name), rest).advance(),
+            Self::At(Value::Array(array), [name, rest @ ..]) if !array.get(name).is_missing() => {
+                if array
+                    .values()
+                    .any(|element| matches!(element, Value::Document(inner) if !inner.get(name).is_missing()))
+                {
+                    fail!(16746, "'{name}' in a sort key is both a position in an array and a field of its elements");
+                }
+                if rest.is_empty() {
+                    Ok(Self::Found(array.get(name)))
+                } else {
+                    Self::At(array.get(name), rest).advance()
+                }
+            }
+            Self::At(Value::Array(_), _) | Self::Found(_) => Ok(self),
+            Self::At(value, []) => Ok(Self::Found(value)),
+            Self::At(..) => Ok(Self::Found(Value::Null)),
+        }
+    }
+
+    fn enter(self, element: Value<'a>) -> Self {
+        match (self, element) {
+            (Self::Found(_), _) => self,
+            (Self::At(_, []), _) => Self::Found(element),
+            (Self::At(_, rest), Value::Document(_)) => Self::At(element, rest),
+            (Self::At(..), _) => Self::Found(Value::Null),
+        }
+    }
+}
+
+impl fmt::Display for SortOrder {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let key = |key: &SortKey| format!("\"{}\": {}", key.path, if key.descending { -1 } else { 1 });
+        write!(f, "{{{}}}", join(self.keys.iter().map(key)))
+    }
+}

@@ -1,1 +1,52 @@
-fn main() {}
+//! The `aggrow` command.
+
+mod arguments;
+mod output;
+mod query;
+mod table;
+
+use std::io::{ErrorKind, Write};
+use std::process::ExitCode;
+
+use aggrow::{Error, Result, code};
+use clap::Parser;
+
+use crate::arguments::{Arguments, Command};
+
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+fn main() -> ExitCode {
+    // The engine turns a panic into an error, which is printed below.
+    if std::env::var_os("RUST_BACKTRACE").is_none() {
+        std::panic::set_hook(Box::new(|_| {}));
+    }
+    match run(Arguments::parse().command) {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) if error == closed_pipe() => ExitCode::SUCCESS,
+        Err(error) => {
+            eprintln!("error[{}]: {error}", error.code());
+            ExitCode::FAILURE
+        }
+    }
+}
+
+fn run(command: Command) -> Result<()> {
+    match command {
+        Command::Query(arguments) => query::query(&arguments),
+        Command::Explain { query, analyze } => query::explain(&query, analyze),
+        Command::Schema(arguments) => query::schema(&arguments),
+    }
+}
+
+fn closed_pipe() -> Error {
+    Error::new(code::INTERRUPTED, "standard output was closed")
+}
+
+fn print(bytes: impl AsRef<[u8]>) -> Result<()> {
+    let mut out = std::io::stdout().lock();
+    match out.write_all(bytes.as_ref()).and_then(|()| out.flush()) {
+        Err(error) if error.kind() == ErrorKind::BrokenPipe => Err(closed_pipe()),
+        outcome => outcome.map_err(|error| Error::from(error).within("standard output")),
+    }
+}

@@ -22,6 +22,8 @@ pub mod code {
     pub const CONVERSION_FAILURE: i32 = 241;
     pub const DATA_CORRUPTION: i32 = 376;
     pub const DOCUMENT_TOO_LARGE: i32 = 10334;
+    pub const DUPLICATE_KEY: i32 = 11000;
+    pub const INTERRUPTED: i32 = 11601;
 }
 
 /// A failure with MongoDB's code for it, a message, and the place at fault.

@@ -14,6 +14,7 @@ mod shape;
 pub mod sort_key;
 mod statistics;
 pub mod text;
+mod validate;
 mod value;
 pub mod write;
 

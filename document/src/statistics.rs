@@ -13,6 +13,17 @@ pub struct Bounds {
     pub has_arrays: bool,
 }
 
+impl Bounds {
+    /// Widens the range to cover another.
+    pub fn include(&mut self, (low, high): (OwnedValue, OwnedValue)) {
+        let order = |a: &OwnedValue, b: &OwnedValue| crate::order::compare(a.get(), b.get());
+        self.range = Some(match self.range.take() {
+            Some((from, to)) => (std::cmp::min_by(from, low, order), std::cmp::max_by(to, high, order)),
+            None => (low, high),
+        });
+    }
+}
+
 pub trait Statistics {
     /// `None` if nothing is known.
     fn bounds(&self, path: &[Name]) -> Option<Bounds>;

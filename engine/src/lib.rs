@@ -1,1 +1,23 @@
+//! Runs MongoDB aggregation pipelines over Parquet.
+//!
+//! ```no_run
+//! use aggrow::{Engine, Query, Settings, Source, Value};
+//!
+//! let engine = Engine::new(Settings::default())?;
+//! let query = Query::parse(Source::Path("orders.parquet".into()), "[{$sortByCount: '$status'}]")?;
+//! for batch in engine.plan(&query)?.run(Ok)? {
+//!     batch?.iter().for_each(|document| println!("{}", Value::Document(document)));
+//! }
+//! # Ok::<(), aggrow::Error>(())
+//! ```
 
+mod engine;
+mod exec;
+mod query;
+mod run;
+mod source;
+
+pub use aggrow_document::{Document, Error, Kind, OwnedValue, Path, Result, Shape, Value, code, text};
+pub use engine::{Engine, Settings};
+pub use query::{Batch, Plan, Query, Results};
+pub use source::Source;

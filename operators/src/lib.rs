@@ -8,10 +8,12 @@ mod names;
 mod pattern;
 pub mod projection;
 pub mod query;
+mod replace_root;
 pub mod sort;
 mod top_k;
 mod unwind;
 
 pub use names::Family;
+pub use replace_root::ReplaceRoot;
 pub use top_k::TopK;
 pub use unwind::Unwind;

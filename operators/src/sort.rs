@@ -27,6 +27,27 @@ enum Cursor<'a> {
 }
 
 impl SortOrder {
+    const MAX_KEYS: usize = 32;
+
+    pub fn parse(specification: Document) -> Result<Self> {
+        ensure!(!specification.is_empty(), 15976, "a sort needs at least one key");
+        let mut keys: Vec<SortKey> = Vec::new();
+        for (name, direction) in specification.entries() {
+            if let Value::Document(options) = direction {
+                ensure!(!options.get("$meta").is_missing(), 17312, "a sort cannot go by an expression");
+                fail!(code::NOT_SUPPORTED, "sorting by $meta is not supported");
+            }
+            ensure!(direction.is_number(), 15974, "the direction of '{name}' must be 1 or -1, not {direction}");
+            let sign = direction.truncated().filter(|sign| matches!(sign, 1 | -1));
+            ensure!(sign.is_some(), 15975, "the direction of '{name}' must be 1 or -1, not {direction}");
+            let path = Path::parse(name)?;
+            ensure!(keys.iter().all(|key| key.path != path), 7472500, "'{name}' is a key twice");
+            keys.push(SortKey { path, descending: sign == Some(-1) });
+        }
+        ensure!(keys.len() <= Self::MAX_KEYS, 13103, "a sort has at most {} keys", Self::MAX_KEYS);
+        Ok(Self { keys })
+    }
+
     pub fn need(&self) -> Need {
         let mut need = Need::OUTLINE;
         self.keys.iter().for_each(|key| need.add_positional(&key.path, &Need::Whole));

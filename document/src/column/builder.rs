@@ -48,6 +48,14 @@ impl Builder {
         self.offsets.push(self.payloads.len() as u64);
     }
 
+    /// Like [`Builder::push_with`]. After a failure the builder is of no further use.
+    #[inline]
+    pub fn try_push_with<E>(&mut self, write: impl FnOnce(&mut Vec<u8>) -> Result<Kind, E>) -> Result<(), E> {
+        let kind = write(&mut self.payloads)?;
+        self.push_with(|_| kind);
+        Ok(())
+    }
+
     /// The type and BSON payload of a value that was added.
     #[inline]
     pub fn raw(&self, row: usize) -> (Kind, &[u8]) {

@@ -35,6 +35,15 @@ impl Column {
         })
     }
 
+    /// A copy that keeps nothing alive but its own values.
+    #[must_use]
+    pub fn compacted(&self) -> Self {
+        match self.data {
+            Data::Bool(_) | Data::Int(_) | Data::Long(_) | Data::Double(_) | Data::Date(_) => self.clone(),
+            _ => Self::concat(std::slice::from_ref(self)),
+        }
+    }
+
     /// Joins parts that have the same constant or the same dictionary.
     fn concat_shared(parts: &[&Self], len: usize) -> Option<Self> {
         match &parts.first()?.data {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use arrow_buffer::ScalarBuffer;
 
-use super::{Column, Data, Mask, Spans, rows_of};
+use super::{Column, Data, Mask, Spans, ranks, rows_of};
 use crate::{Document, Kind};
 
 /// A list for each row. The offsets run from zero to the number of elements, and no element is missing.
@@ -65,24 +65,12 @@ impl Lists {
         parents
     }
 
-    /// The offsets that the lists would have with only the marked elements.
-    fn count_before_offsets(&self, marked: &Mask) -> Vec<u32> {
-        let words: Vec<u64> = marked.bit_chunks().iter_padded().chain([0]).collect();
-        let running = |total: &mut u32, word: &u64| Some(std::mem::replace(total, *total + word.count_ones()));
-        let before_word: Vec<u32> = words.iter().scan(0, running).collect();
-        let before = |&offset: &u32| {
-            let word = offset as usize / 64;
-            before_word[word] + (words[word] & ((1 << (offset % 64)) - 1)).count_ones()
-        };
-        self.offsets.iter().map(before).collect()
-    }
-
     /// The rows that have a marked element.
     pub fn any(&self, marked: &Mask) -> Mask {
         if !marked.has_true() {
             return Mask::new_unset(self.rows());
         }
-        let counts = self.count_before_offsets(marked);
+        let counts = ranks(marked, &self.offsets);
         Mask::collect_bool(self.rows(), |row| counts[row] != counts[row + 1])
     }
 
@@ -92,7 +80,7 @@ impl Lists {
         if !marked.has_false() {
             return self.clone();
         }
-        Self::new(self.count_before_offsets(marked), self.elements.take(&rows_of(marked)))
+        Self::new(ranks(marked, &self.offsets), self.elements.take(&rows_of(marked)))
     }
 
     /// One element of each list, or missing. `position` is given the row and the list's length.

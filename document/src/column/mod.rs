@@ -19,7 +19,7 @@ pub use dictionary::{Dictionary, Entries, MemoKey};
 pub use documents::{Documents, Field};
 pub use gaps::{Gap, Gaps};
 pub use lists::Lists;
-pub use select::{rows_of, take_bits};
+pub use select::{filter_bits, ranks, rows_of, take_bits};
 pub use spans::Spans;
 pub use values::Values;
 
@@ -93,7 +93,12 @@ impl Column {
 
     /// Documents held as well-formed BSON.
     pub fn bson(documents: Spans) -> Self {
-        Self::new(documents.len(), Data::Dynamic(vec![Kind::Document as u8; documents.len()].into(), documents))
+        Self::payloads(Kind::Document, documents)
+    }
+
+    /// Well-formed BSON payloads of a type that has no layout of its own.
+    pub fn payloads(kind: Kind, payloads: Spans) -> Self {
+        Self::new(payloads.len(), Data::Dynamic(vec![kind as u8; payloads.len()].into(), payloads))
     }
 
     #[inline]

@@ -83,7 +83,7 @@ pub fn take_bits(bits: &Mask, rows: &[u32]) -> Mask {
 
 /// The marked rows' numbers.
 pub fn rows_of(marked: &Mask) -> Vec<u32> {
-    let mut rows = Vec::with_capacity(marked.count_set_bits());
+    let mut rows = Vec::with_capacity(marked.count_set_bits() + 1);
     for (index, mut word) in marked.bit_chunks().iter_padded().enumerate() {
         rows.extend((0..word.count_ones()).map(|_| {
             let row = 64 * index as u32 + word.trailing_zeros();
@@ -92,4 +92,26 @@ pub fn rows_of(marked: &Mask) -> Vec<u32> {
         }));
     }
     rows
+}
+
+/// The bits in the marked rows.
+pub fn filter_bits(bits: &Mask, marked: &Mask) -> Mask {
+    if !marked.has_false() {
+        return bits.clone();
+    }
+    if !(marked & &!bits).has_true() {
+        return Mask::new_set(marked.count_set_bits());
+    }
+    take_bits(bits, &rows_of(marked))
+}
+
+/// How many marked rows come before each position.
+pub fn ranks(marked: &Mask, positions: &[u32]) -> Vec<u32> {
+    let running = |total: &mut u32, word: u64| Some((word, std::mem::replace(total, *total + word.count_ones())));
+    let words: Vec<(u64, u32)> = marked.bit_chunks().iter_padded().chain([0]).scan(0, running).collect();
+    let rank = |&position: &u32| {
+        let (word, before) = words[position as usize / 64];
+        before + (word & ((1 << (position % 64)) - 1)).count_ones()
+    };
+    positions.iter().map(rank).collect()
 }

@@ -24,6 +24,11 @@ impl Spans {
         Self { starts: offsets.slice(0, len), ends: offsets.slice(1, len), bytes }
     }
 
+    /// The first `count` strings of one `size`.
+    pub fn fixed(bytes: Buffer, size: usize, count: usize) -> Self {
+        Self::contiguous((0..count as u64 + 1).map(|index| index * size as u64).collect(), bytes)
+    }
+
     #[inline]
     pub fn len(&self) -> usize {
         self.starts.len()

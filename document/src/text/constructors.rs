@@ -35,7 +35,10 @@ pub fn call(name: &str, arguments: &[Value], out: &mut Vec<u8>) -> Read<Kind> {
             return Ok(scalars::binary(integer(subtype)?, scalars::hex(string(text)?)?, out));
         }
         _ => {
-            return Err(format!("{name}({}) is not a known constructor; JavaScript is not run", super::join(arguments)));
+            return Err(format!(
+                "{name}({}) is not a known constructor; JavaScript is not run",
+                super::join(arguments)
+            ));
         }
     };
     Ok(emit(value, out))

@@ -3,7 +3,7 @@
 use super::{constructors, scalars, wrappers};
 use crate::{Document, Error, Kind, OwnedValue, Result, Value, code, write};
 
-const MAX_DEPTH: usize = 200;
+const MAX_DEPTH: usize = Document::MAX_DEPTH;
 
 /// What the text is for. It decides whether `{$regex: …, $options: …}` is a value or a query operator.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -104,7 +104,7 @@ impl<'a> Parser<'a> {
     }
 
     #[inline]
-    fn eat(&mut self, byte: u8) -> bool {
+    pub fn eat(&mut self, byte: u8) -> bool {
         let found = self.peek() == Some(byte);
         self.at += usize::from(found);
         found

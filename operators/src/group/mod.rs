@@ -48,13 +48,11 @@ impl Grouping {
     }
 
     /// Notes which parts of the results are read, so that a set that is only counted need not keep its members.
-    #[must_use]
-    pub fn pruned(mut self, output: &Need) -> Self {
+    pub fn prune(&mut self, output: &Need) {
         self.aggregates.retain(|aggregate| output.field(&aggregate.name).is_some() || aggregate.argument.can_fail());
         for aggregate in &mut self.aggregates {
             aggregate.need = output.field(&aggregate.name).cloned().unwrap_or(Need::OUTLINE);
         }
-        self
     }
 
     /// What must be read of each input document.

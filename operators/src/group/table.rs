@@ -43,6 +43,12 @@ impl<'a> Table<'a> {
         self.accumulators.iter_mut().for_each(|accumulator| accumulator.merge(groups, &mut states));
     }
 
+    #[must_use]
+    pub fn absorb(mut self, other: Self) -> Self {
+        self.merge(&other.into_states());
+        self
+    }
+
     /// A row for each group: its keys, and then what another table needs to carry on.
     pub fn into_states(self) -> Vec<Column> {
         let (mut columns, first_ordinals) = self.index.finish();

@@ -57,13 +57,11 @@ impl Projection {
     }
 
     /// Drops the computed fields that nobody reads, unless computing them could raise an error.
-    #[must_use]
-    pub fn pruned(mut self, output: &Need) -> Self {
+    pub fn prune(&mut self, output: &Need) {
         let is_idle = |name: &Name, node: &Node| {
             matches!(node, Node::Computed(expr) if !expr.can_fail()) && output.field(name).is_none()
         };
         self.tree.0.retain(|(name, node)| !is_idle(name, node));
-        self
     }
 
     /// The path in the input that has just the values that `path` has in the output, if there is one.

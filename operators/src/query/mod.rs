@@ -83,6 +83,10 @@ impl Predicate {
         }
     }
 
+    pub fn is_always(&self) -> bool {
+        matches!(self, Self::And(terms) if terms.is_empty())
+    }
+
     pub fn can_fail(&self) -> bool {
         match self {
             Self::And(terms) | Self::Or(terms) => terms.iter().any(Self::can_fail),

@@ -8,6 +8,19 @@ use super::{FieldTest, Predicate, Test};
 use crate::comparison::Comparison;
 
 impl Predicate {
+    /// The terms that the statistics leave to be tested, or `None` if they prove that no document matches.
+    pub fn undecided(&self, statistics: &dyn Statistics) -> Option<Self> {
+        let mut open = Vec::new();
+        for term in self.clone().into_terms() {
+            match term.decide(statistics) {
+                Some(false) => return None,
+                Some(true) => {}
+                None => open.push(term),
+            }
+        }
+        Some(Self::all(open))
+    }
+
     /// The result that all of the documents have, if the statistics prove that they have the same.
     pub fn decide(&self, statistics: &dyn Statistics) -> Option<bool> {
         match self {

@@ -18,8 +18,7 @@ pub struct Push {
 
 impl Push {
     fn append(&mut self, groups: Groups, owners: &[u32], values: Column, ordinals: impl Iterator<Item = u64>) {
-        // A copy lets go of the pages and dictionaries that the values lie in.
-        let chunk = Column::concat(&[values]);
+        let chunk = values.compacted();
         self.group_count = groups.count;
         self.chunk_bytes += chunk.memory_size();
         self.chunks.push(chunk);

@@ -1,0 +1,62 @@
+//! `query`, `explain` and `schema`.
+
+use std::io::{IsTerminal, stderr, stdout};
+
+use aggrow::text::{self, Purpose};
+use aggrow::{Engine, Error, Plan, Query, Result, Settings, Source};
+
+use crate::arguments::{Format, QueryArguments, SourceArguments};
+use crate::{output, print};
+
+fn plan(arguments: &QueryArguments) -> Result<Plan> {
+    let source = arguments.source.source();
+    let mut query = match arguments.pipeline.strip_prefix('@') {
+        Some(path) => std::fs::read_to_string(path)
+            .map_err(Error::from)
+            .and_then(|text| Query::parse(source, &text))
+            .map_err(|error| error.within(path))?,
+        None => Query::parse(source, &arguments.pipeline)?,
+    };
+    if let Some(variables) = &arguments.variables {
+        query.variables = text::parse(variables, Purpose::Query).map_err(|error| error.within("--let"))?;
+    }
+    Engine::new(arguments.resources.settings())?.plan(&query)
+}
+
+pub fn query(arguments: &QueryArguments) -> Result<()> {
+    let plan = plan(arguments)?;
+    let format = arguments.format.unwrap_or(if stdout().is_terminal() { Format::Table } else { Format::Json });
+    let has_results = output::print_results(&plan, format)?;
+    if !has_results && stderr().is_terminal() {
+        explain_silence(&plan, &arguments.source.source())?;
+    }
+    Ok(())
+}
+
+fn explain_silence(plan: &Plan, source: &Source) -> Result<()> {
+    match source {
+        Source::Collection { database, name } if !plan.has_files() => {
+            eprintln!("No results: {} has no collection '{name}'.", database.display());
+        }
+        _ => match &plan.absent_fields()?[..] {
+            [] => eprintln!("No results."),
+            absent => eprintln!(
+                "No results: no document has {}. `aggrow schema` lists the fields.",
+                text::join(absent.iter().map(|path| format!("'{path}'")))
+            ),
+        },
+    }
+    Ok(())
+}
+
+pub fn explain(arguments: &QueryArguments, analyze: bool) -> Result<()> {
+    let plan = plan(arguments)?;
+    print(if analyze { plan.analyze()? } else { plan.explain() })
+}
+
+pub fn schema(arguments: &SourceArguments) -> Result<()> {
+    let paths = Engine::new(Settings::default())?.shape(&arguments.source())?.paths();
+    let paths: Vec<_> = paths.into_iter().map(|(path, types)| (crate::table::printable(&path), types)).collect();
+    let width = paths.iter().map(|(path, _)| path.chars().count()).max().unwrap_or_default();
+    print(paths.iter().map(|(path, types)| format!("{path:width$}  {}\n", types.join(" | "))).collect::<String>())
+}

@@ -1,0 +1,53 @@
+//! Reads a collection, with a morsel for each of its parts.
+
+use std::fmt;
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+
+use aggrow_document::Result;
+use aggrow_document::text::join;
+use aggrow_storage::{Collection, Counters, Scan};
+use aggrow_translator::ScanSpec;
+
+use super::{Operator, Site};
+use crate::run::{Flow, Morsel, Sink, Task, lock};
+
+pub struct Scanner {
+    pub collection: Arc<Collection>,
+    pub scan: Scan,
+    spec: ScanSpec,
+}
+
+impl Scanner {
+    pub fn new(collection: Arc<Collection>, spec: ScanSpec, task: &Task) -> Self {
+        Self { collection, scan: Scan::new(spec.filter.clone(), spec.need.clone(), task.batch_rows), spec }
+    }
+}
+
+impl Operator for Scanner {
+    fn open(self: Arc<Self>, site: &Site) -> Result<Flow> {
+        Ok(Box::new(self.collection.parts(site.task.threads).map(move |part| {
+            let (scanner, part) = (self.clone(), part?);
+            Ok(Box::new(move |sink: Sink| scanner.scan.run(part, &mut |batch| sink(batch.documents))) as Morsel)
+        })))
+    }
+
+    fn report(&self) -> Option<String> {
+        let Counters { row_groups_read, row_groups_skipped, rows_skipped, leaves_read } = &self.scan.counters;
+        let (read, skipped) = (row_groups_read.load(Relaxed), row_groups_skipped.load(Relaxed));
+        (read + skipped > 0).then(|| {
+            format!(
+                "leaves_read=[{}], row_groups_read={read}, row_groups_skipped={skipped}, rows_skipped_by_page_index={}",
+                join(lock(leaves_read).iter()),
+                rows_skipped.load(Relaxed)
+            )
+        })
+    }
+}
+
+impl fmt::Display for Scanner {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Scan: files={}, fields={}", self.collection.file_count(), self.spec.need)?;
+        if self.spec.filter.is_always() { Ok(()) } else { write!(f, ", filter={}", self.spec.filter) }
+    }
+}

@@ -1,0 +1,155 @@
+//! `$sort` with a `$limit`.
+
+use std::fmt;
+use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
+
+use aggrow_document::{Column, Need, Result};
+use aggrow_operators::TopK;
+use aggrow_operators::sort::SortOrder;
+use aggrow_storage::{Part, RowGroup};
+use aggrow_translator::Origin;
+use datafusion_execution::memory_pool::MemoryReservation;
+
+use super::scan::Scanner;
+use super::{Operator, Site};
+use crate::run::{Flow, Morsel, Ordinals, Task, fold, from_datafusion, ready, until_failure};
+
+pub struct Top {
+    pub order: SortOrder,
+    pub limit: usize,
+    pub origin: Origin,
+    pub output: Need,
+    /// A scan of just the keys, in place of an input. The winners are then fetched by their positions.
+    pub scanner: Option<Scanner>,
+}
+
+/// One thread's leaders.
+struct Contest<'a> {
+    leaders: TopK<'a>,
+    /// The best cutoff of any thread.
+    cutoff: &'a AtomicU64,
+    reservation: MemoryReservation,
+}
+
+impl Contest<'_> {
+    fn offer(&mut self, keys: &[Column], payloads: &Column, first_ordinal: u64) -> Result<()> {
+        self.leaders.offer(keys, payloads, first_ordinal, self.cutoff.load(Relaxed));
+        self.cutoff.fetch_min(self.leaders.cutoff(), Relaxed);
+        self.reservation.try_resize(self.leaders.memory_size()).map_err(from_datafusion)
+    }
+}
+
+impl Top {
+    /// The winners' payloads, in order.
+    fn compete<I: Send>(
+        &self,
+        task: &Task,
+        items: impl Iterator<Item = Result<I>> + Send,
+        enter: impl Fn(&mut Contest, usize, I) -> Result<()> + Sync,
+    ) -> Result<Column> {
+        let cutoff = &AtomicU64::new(u64::MAX);
+        let start = |_| Contest {
+            leaders: TopK::new(&self.order, self.limit),
+            cutoff,
+            reservation: task.reserve("TopK", false),
+        };
+        let mut winners = TopK::new(&self.order, self.limit);
+        fold(task, items, start, enter)?.into_iter().for_each(|contest| winners.merge(contest.leaders));
+        Ok(winners.finish())
+    }
+
+    fn keys(&self, documents: &Column) -> Result<Vec<Column>> {
+        self.order.evaluate(documents).map_err(|error| self.origin.blame(error))
+    }
+
+    fn of_flow(&self, task: &Task, flow: Flow) -> Result<Column> {
+        self.compete(task, flow, |contest, index, morsel: Morsel| {
+            let mut ordinals = Ordinals::of_morsel(index);
+            let mut offer = |documents: &Column, keys: Vec<Column>| {
+                contest.offer(&keys, &documents.prune(&self.output), ordinals.take(documents.len()))
+            };
+            morsel(&mut |documents| until_failure(&documents, &|documents| self.keys(documents), &mut offer))
+        })
+    }
+
+    /// Visits the most promising parts first, so that the statistics soon rule out the rest.
+    fn of_scan(&self, task: &Task, scanner: &Scanner) -> Result<Column> {
+        let row_group = |part| if let Ok(Part::Rows(group)) = part { Some(group) } else { None };
+        let parts: Vec<RowGroup> = scanner.collection.parts(task.threads).filter_map(row_group).collect();
+        let best_case = |part: &RowGroup| {
+            part.bounds(&self.order.keys[0].path).map_or(0, |bounds| TopK::best_case(&self.order, &bounds))
+        };
+        let mut visits: Vec<_> = parts.iter().enumerate().map(|(index, part)| (best_case(part), index, part)).collect();
+        visits.sort_by_key(|&(best_case, index, _)| (best_case, index));
+        let winners = self.compete(task, visits.into_iter().map(Ok), |contest, _, (best_case, index, part)| {
+            if best_case > contest.cutoff.load(Relaxed) {
+                scanner.scan.counters.row_groups_skipped.fetch_add(1, Relaxed);
+                return Ok(());
+            }
+            let mut ordinals = Ordinals::of_morsel(index);
+            scanner.scan.run(Part::Rows(part.clone()), &mut |batch| {
+                let addresses: Vec<i64> =
+                    batch.positions().into_iter().map(|position| (index as i64) << 32 | i64::from(position)).collect();
+                contest.offer(
+                    &self.keys(&batch.documents)?,
+                    &Column::longs(addresses),
+                    ordinals.take(batch.documents.len()),
+                )
+            })
+        })?;
+        self.fetch(
+            task,
+            scanner,
+            &parts,
+            &winners.map_to_words(|address| address.as_integer().unwrap_or_default() as u64),
+        )
+    }
+
+    /// The documents at `addresses`, each a part's index above a position in it.
+    fn fetch(&self, task: &Task, scanner: &Scanner, parts: &[RowGroup], addresses: &[u64]) -> Result<Column> {
+        let mut ascending = addresses.to_vec();
+        ascending.sort_unstable();
+        let by_part = ascending.chunk_by(|a, b| a >> 32 == b >> 32).map(Ok);
+        let found = fold(
+            task,
+            by_part,
+            |_| Vec::new(),
+            |found, index, addresses| {
+                let positions: Vec<u32> = addresses.iter().map(|&address| address as u32).collect();
+                found.push((
+                    index,
+                    scanner.scan.fetch(&parts[(addresses[0] >> 32) as usize], &positions, &self.output)?,
+                ));
+                Ok(())
+            },
+        );
+        let mut found = found?.concat();
+        found.sort_by_key(|(index, _)| *index);
+        let rows: Vec<u32> =
+            addresses.iter().map(|address| ascending.partition_point(|other| other < address) as u32).collect();
+        Ok(Column::concat(&found.into_iter().map(|(_, documents)| documents).collect::<Vec<_>>()).take(&rows))
+    }
+}
+
+impl Operator for Top {
+    fn open(self: Arc<Self>, site: &Site) -> Result<Flow> {
+        let winners = match &self.scanner {
+            Some(scanner) => self.of_scan(&site.task, scanner)?,
+            None => self.of_flow(&site.task, site.open_input()?)?,
+        };
+        Ok(Box::new(std::iter::once(Ok(ready(winners)))))
+    }
+
+    fn report(&self) -> Option<String> {
+        self.scanner.as_ref()?.report()
+    }
+}
+
+impl fmt::Display for Top {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "TopK: {} by {}", self.limit, self.order)?;
+        self.scanner.as_ref().map_or(Ok(()), |scanner| write!(f, ", fetching {} after {scanner}", self.output))
+    }
+}

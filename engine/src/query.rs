@@ -1,0 +1,159 @@
+//! Plans a pipeline and runs it.
+
+use std::fmt::Write;
+use std::sync::Arc;
+
+use aggrow_document::column::Values;
+use aggrow_document::text::{self, Purpose};
+use aggrow_document::{Column, Document, Need, OwnedValue, Path, Result, Value, code, ensure, fail};
+use aggrow_operators::expression::Context;
+use aggrow_storage::Collection;
+use aggrow_translator::{Pipeline, Stage};
+use datafusion_physical_plan::display::DisplayableExecutionPlan;
+
+use crate::exec::{self, Input};
+use crate::run::{Task, catching, in_order};
+use crate::{Engine, Source};
+
+/// A pipeline, what it reads, and its options.
+#[derive(Clone, Debug)]
+pub struct Query {
+    pub source: Source,
+    /// An array of stages.
+    pub pipeline: OwnedValue,
+    /// A document of the variables that the pipeline can use, or missing.
+    pub variables: OwnedValue,
+}
+
+impl Query {
+    /// Reads a pipeline in Extended JSON or mongosh syntax.
+    pub fn parse(source: Source, pipeline: &str) -> Result<Self> {
+        let pipeline = text::parse(pipeline, Purpose::Query).map_err(|error| error.within("the pipeline"))?;
+        Ok(Self { source, pipeline, variables: OwnedValue::MISSING })
+    }
+}
+
+/// A query that has been checked and planned. It runs once.
+pub struct Plan {
+    pipeline: Pipeline,
+    collection: Arc<Collection>,
+    root: Input,
+    task: Arc<Task>,
+}
+
+/// Some consecutive results.
+pub struct Batch(Values);
+
+/// The results of a query as they come. Dropping it stops the query.
+pub struct Results<T> {
+    batches: Box<dyn Iterator<Item = Result<T>> + Send>,
+    task: Arc<Task>,
+}
+
+impl Engine {
+    pub fn plan(&self, query: &Query) -> Result<Plan> {
+        catching(|| {
+            let variables = match query.variables.get() {
+                Value::Document(variables) => variables,
+                Value::Missing => Document::EMPTY,
+                other => fail!(code::TYPE_MISMATCH, "the variables must be a document, not {}", other.kind()),
+            };
+            let pipeline = Pipeline::parse(query.pipeline.get(), &Context::new(variables)?)?;
+            let pipeline = if self.0.settings.rewrites { pipeline.rewritten() } else { pipeline };
+            let task = Arc::new(Task::new(self.0.clone()));
+            let collection = query.source.open(&task)?;
+            Ok(Plan { root: exec::plan(&pipeline.lower(), &collection, &task)?, pipeline, collection, task })
+        })
+    }
+}
+
+impl Plan {
+    /// Starts the query. `convert` runs on the query's threads, so that formatting results is parallel too.
+    pub fn run<T: Send + 'static>(
+        &self,
+        convert: impl Fn(Batch) -> Result<T> + Send + Sync + 'static,
+    ) -> Result<Results<T>> {
+        let (root, task) = (self.root.clone(), self.task.clone());
+        let batches =
+            in_order(&self.task, move || root.open(&task), move |documents| convert(Batch::new(&documents)?))?;
+        Ok(Results { batches: Box::new(batches), task: self.task.clone() })
+    }
+
+    /// The rewritten pipeline and the physical plan.
+    pub fn explain(&self) -> String {
+        self.describe(&DisplayableExecutionPlan::new(&*self.root.0))
+    }
+
+    /// Runs the query, drops the results, and explains it with what each operator did.
+    pub fn analyze(&self) -> Result<String> {
+        self.run(|_| Ok(()))?.try_for_each(|batch| batch)?;
+        let metrics = ["output_rows", "elapsed_compute", "spill_count", "spilled_bytes"].map(String::from);
+        Ok(self.describe(&DisplayableExecutionPlan::with_metrics(&*self.root.0).set_metric_names(metrics.into())))
+    }
+
+    fn describe(&self, plan: &DisplayableExecutionPlan) -> String {
+        let mut text = String::from("Pipeline\n");
+        self.pipeline.stages.iter().for_each(|stage| _ = writeln!(text, "  {}", stage.action));
+        text.push_str("\nPlan\n");
+        plan.indent(false).to_string().lines().for_each(|line| _ = writeln!(text, "  {line}"));
+        text
+    }
+
+    /// The fields that decide which documents come out and that occur nowhere in the collection.
+    pub fn absent_fields(&self) -> Result<Vec<Path>> {
+        let mut paths = self
+            .pipeline
+            .clone()
+            .pruned(Need::OUTLINE)
+            .stages
+            .first()
+            .map(Stage::need)
+            .iter()
+            .flat_map(Need::paths)
+            .collect::<Vec<_>>();
+        if !paths.is_empty() {
+            let shape = self.collection.shape()?;
+            paths.retain(|path| !shape.admits(path));
+        }
+        Ok(paths)
+    }
+
+    /// Whether there is any file to read.
+    pub fn has_files(&self) -> bool {
+        self.collection.file_count() > 0
+    }
+}
+
+impl Batch {
+    fn new(documents: &Column) -> Result<Self> {
+        let batch = Self(documents.values());
+        let largest = batch.iter().map(|document| document.as_bytes().len()).max().unwrap_or_default();
+        ensure!(
+            largest <= Document::MAX_BYTES,
+            code::DOCUMENT_TOO_LARGE,
+            "a result of {largest} bytes is over the limit of 16 MiB"
+        );
+        Ok(batch)
+    }
+
+    pub fn iter(&self) -> impl ExactSizeIterator<Item = Document<'_>> {
+        self.0.iter().map(|value| match value {
+            Value::Document(document) => document,
+            _ => unreachable!("every stage gives documents"),
+        })
+    }
+}
+
+impl<T> Iterator for Results<T> {
+    type Item = Result<T>;
+
+    fn next(&mut self) -> Option<Result<T>> {
+        self.batches.next()
+    }
+}
+
+impl<T> Drop for Results<T> {
+    fn drop(&mut self) {
+        self.task.cancel();
+    }
+}

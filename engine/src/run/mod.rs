@@ -1,0 +1,64 @@
+//! How work flows through a query: in morsels, which threads claim in order and push through the streaming stages.
+
+mod clock;
+mod ordered;
+mod parallel;
+mod spill;
+mod task;
+
+use aggrow_document::{Column, Result};
+pub use clock::Clock;
+pub use ordered::in_order;
+pub use parallel::{catching, fold, lock, worker_thread};
+pub use spill::{SpillFile, SpillFolder};
+pub use task::{Task, from_datafusion, interrupted};
+
+/// Takes each batch of a morsel. An error stops the morsel.
+pub type Sink<'a> = &'a mut dyn FnMut(Column) -> Result<()>;
+
+/// Consecutive documents, of which nothing is read or computed until a thread runs it.
+pub type Morsel = Box<dyn FnOnce(Sink) -> Result<()> + Send>;
+
+/// A stage's results, in order.
+pub type Flow = Box<dyn Iterator<Item = Result<Morsel>> + Send>;
+
+/// A morsel of documents that are already there.
+pub fn ready(documents: Column) -> Morsel {
+    Box::new(move |sink| if documents.is_empty() { Ok(()) } else { sink(documents) })
+}
+
+/// Numbers the documents of one morsel so that the numbers rise along the whole flow.
+pub struct Ordinals(u64);
+
+impl Ordinals {
+    pub const BITS_WITHIN_MORSEL: u32 = 36;
+
+    pub fn of_morsel(index: usize) -> Self {
+        Self((index as u64) << Self::BITS_WITHIN_MORSEL)
+    }
+
+    /// The first of the next `count`.
+    pub fn take(&mut self, count: usize) -> u64 {
+        self.0 += count as u64;
+        self.0 - count as u64
+    }
+}
+
+/// Computes on a batch. If that fails, it still hands on the results for the documents before the first one at fault.
+///
+/// So the error is the one that MongoDB would meet first, and a `$limit` that is satisfied earlier never sees it.
+pub fn until_failure<T>(
+    documents: &Column,
+    compute: &impl Fn(&Column) -> Result<T>,
+    sink: &mut impl FnMut(&Column, T) -> Result<()>,
+) -> Result<()> {
+    let half = documents.len() / 2;
+    match compute(documents) {
+        Ok(result) => sink(documents, result),
+        Err(error) if half == 0 => Err(error),
+        Err(_) => {
+            until_failure(&documents.slice(0, half), compute, sink)?;
+            until_failure(&documents.slice(half, documents.len() - half), compute, sink)
+        }
+    }
+}

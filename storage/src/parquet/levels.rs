@@ -1,0 +1,62 @@
+//! Definition and repetition levels, which are only ever asked which of them reach some level.
+
+use std::cell::OnceCell;
+use std::ops::Range;
+use std::rc::Rc;
+
+use aggrow_document::Result;
+use aggrow_document::column::{Mask, uniform};
+use arrow_buffer::BooleanBufferBuilder;
+use bytes::Bytes;
+
+use super::hybrid::Hybrid;
+
+/// One kind of level for a whole page.
+pub struct PageLevels {
+    encoded: Bytes,
+    count: usize,
+    /// The answer for each level from 1 to the highest.
+    masks: Vec<OnceCell<Mask>>,
+}
+
+impl PageLevels {
+    pub fn new(encoded: Bytes, highest: u8, count: usize) -> Rc<Self> {
+        Rc::new(Self { encoded, count, masks: vec![OnceCell::new(); highest.into()] })
+    }
+
+    pub fn at_least(&self, level: u8, range: Range<usize>) -> Result<Mask> {
+        let Some(known) = usize::from(level).checked_sub(1).and_then(|index| self.masks.get(index)) else {
+            return Ok(uniform(level == 0, range.len()));
+        };
+        let mask = match known.get() {
+            Some(mask) => mask,
+            None => {
+                let width = self.masks.len().ilog2() as u8 + 1;
+                let mask = Hybrid::new(self.encoded.clone(), width)?.at_least(level, self.count)?;
+                known.get_or_init(|| mask)
+            }
+        };
+        Ok(mask.slice(range.start, range.len()))
+    }
+}
+
+/// One kind of level for a batch, which may span pages.
+#[derive(Default)]
+pub struct Levels(Vec<(Rc<PageLevels>, Range<usize>)>);
+
+impl Levels {
+    pub fn push(&mut self, page: &Rc<PageLevels>, range: Range<usize>) {
+        self.0.push((page.clone(), range));
+    }
+
+    pub fn at_least(&self, level: u8) -> Result<Mask> {
+        if let [(page, range)] = &self.0[..] {
+            return page.at_least(level, range.clone());
+        }
+        let mut joined = BooleanBufferBuilder::new(self.0.iter().map(|(_, range)| range.len()).sum());
+        for (page, range) in &self.0 {
+            joined.append_buffer(&page.at_least(level, range.clone())?);
+        }
+        Ok(joined.finish())
+    }
+}

@@ -1,0 +1,104 @@
+//! A data page that is being read.
+
+use std::ops::Range;
+use std::rc::Rc;
+
+use aggrow_document::{Result, code, fail};
+use bytes::Bytes;
+use parquet::basic::Encoding;
+use parquet::column::page::Page;
+use parquet::schema::types::ColumnDescriptor;
+
+use super::hybrid::Hybrid;
+use super::levels::PageLevels;
+use super::plain::Plain;
+use super::transcode::to_plain;
+use crate::corrupt;
+
+pub struct DataPage {
+    pub definitions: Rc<PageLevels>,
+    pub repetitions: Rc<PageLevels>,
+    pub values: Values,
+    /// The levels that have not been read yet.
+    unread: Range<usize>,
+    is_repeated: bool,
+}
+
+pub enum Values {
+    Plain(Plain),
+    Codes(Hybrid),
+}
+
+impl DataPage {
+    pub fn new(page: &Page, column: &ColumnDescriptor) -> Result<Self> {
+        let (mut bytes, count) = (page.buffer().clone(), page.num_values() as usize);
+        let (highest_repetition, highest_definition) = (column.max_rep_level() as u8, column.max_def_level() as u8);
+        let (repetitions, definitions) = match *page {
+            Page::DataPage { rep_level_encoding, def_level_encoding, .. } => (
+                split_levels(&mut bytes, highest_repetition, rep_level_encoding)?,
+                split_levels(&mut bytes, highest_definition, def_level_encoding)?,
+            ),
+            Page::DataPageV2 { rep_levels_byte_len, def_levels_byte_len, .. } => {
+                (split(&mut bytes, rep_levels_byte_len as usize)?, split(&mut bytes, def_levels_byte_len as usize)?)
+            }
+            Page::DictionaryPage { .. } => return Err(corrupt("a column has a second dictionary")),
+        };
+        let definitions = PageLevels::new(definitions, highest_definition, count);
+        let values = match page.encoding() {
+            Encoding::PLAIN => Values::Plain(Plain::new(bytes.into(), column)),
+            Encoding::PLAIN_DICTIONARY | Encoding::RLE_DICTIONARY => {
+                // A page of nothing but nulls may leave out even the width.
+                let width = split(&mut bytes, 1).map_or(0, |width| width[0]);
+                Values::Codes(Hybrid::new(bytes, width)?)
+            }
+            encoding => {
+                let present = definitions.at_least(highest_definition, 0..count)?.count_set_bits();
+                Values::Plain(Plain::new(to_plain(bytes, encoding, present, column).map_err(corrupt)?, column))
+            }
+        };
+        let repetitions = PageLevels::new(repetitions, highest_repetition, count);
+        Ok(Self { definitions, repetitions, values, unread: 0..count, is_repeated: highest_repetition > 0 })
+    }
+
+    pub fn is_finished(&self) -> bool {
+        self.unread.is_empty()
+    }
+
+    /// Takes the rest of a row that has begun and up to `rows` more. Returns their levels, and how many rows began.
+    pub fn take_rows(&mut self, rows: usize) -> Result<(Range<usize>, usize)> {
+        let (levels, rows) =
+            if self.is_repeated { self.measure_rows(rows)? } else { (rows.min(self.unread.len()), rows) };
+        let start = self.unread.start;
+        self.unread.start += levels;
+        Ok((start..self.unread.start, rows.min(levels)))
+    }
+
+    fn measure_rows(&self, rows: usize) -> Result<(usize, usize)> {
+        let continues = self.repetitions.at_least(1, self.unread.clone())?;
+        let mut begun = 0;
+        for (index, word) in continues.bit_chunks().iter_padded().enumerate() {
+            let mut starts = !word & u64::MAX.unbounded_shr((64 * (index + 1)).saturating_sub(continues.len()) as u32);
+            if begun + starts.count_ones() as usize > rows {
+                (begun..rows).for_each(|_| starts &= starts - 1);
+                return Ok((64 * index + starts.trailing_zeros() as usize, rows));
+            }
+            begun += starts.count_ones() as usize;
+        }
+        Ok((continues.len(), begun))
+    }
+}
+
+fn split(bytes: &mut Bytes, len: usize) -> Result<Bytes> {
+    if len > bytes.len() { Err(corrupt("a page is shorter than its levels")) } else { Ok(bytes.split_to(len)) }
+}
+
+fn split_levels(bytes: &mut Bytes, highest: u8, encoding: Encoding) -> Result<Bytes> {
+    match encoding {
+        _ if highest == 0 => Ok(Bytes::new()),
+        Encoding::RLE => {
+            let len = split(bytes, 4)?;
+            split(bytes, u32::from_le_bytes([len[0], len[1], len[2], len[3]]) as usize)
+        }
+        _ => fail!(code::NOT_SUPPORTED, "levels in the obsolete encoding {encoding} cannot be read"),
+    }
+}

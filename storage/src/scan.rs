@@ -1,0 +1,145 @@
+//! Reads the documents of a part that pass a filter, touching as little of it as possible.
+
+use std::collections::BTreeSet;
+use std::ops::Range;
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Mutex, PoisonError};
+
+use aggrow_document::column::{Mask, rows_of};
+use aggrow_document::{Column, Need, Result};
+use aggrow_operators::query::Predicate;
+
+use crate::guarded;
+use crate::parquet::{GroupStatistics, Reader, RowGroup};
+use crate::part::Part;
+
+/// A batch of wide rows has fewer, so that it stays near the processor.
+const BATCH_BYTES: usize = 4 << 20;
+
+pub struct Scan {
+    /// It cannot fail, so rows may be left untested.
+    filter: Predicate,
+    need: Need,
+    batch_rows: usize,
+    pub counters: Counters,
+}
+
+#[derive(Default)]
+pub struct Counters {
+    pub row_groups_read: AtomicUsize,
+    pub row_groups_skipped: AtomicUsize,
+    /// The rows that the page index ruled out, within the row groups that were read.
+    pub rows_skipped: AtomicUsize,
+    pub leaves_read: Mutex<BTreeSet<String>>,
+}
+
+/// The documents that passed, and where in their part they were.
+pub struct Batch {
+    pub documents: Column,
+    rows: Range<usize>,
+    passed: Option<Mask>,
+}
+
+impl Batch {
+    pub fn positions(&self) -> Vec<u32> {
+        let offsets = self.passed.as_ref().map_or_else(|| (0..self.rows.len() as u32).collect(), rows_of);
+        offsets.into_iter().map(|offset| self.rows.start as u32 + offset).collect()
+    }
+}
+
+impl Scan {
+    pub fn new(filter: Predicate, need: Need, batch_rows: usize) -> Self {
+        Self { filter, need, batch_rows, counters: Counters::default() }
+    }
+
+    pub fn run(&self, part: Part, sink: &mut dyn FnMut(Batch) -> Result<()>) -> Result<()> {
+        match part {
+            Part::Rows(group) => self.run_row_group(&group, sink),
+            Part::Block(path, decode) => {
+                let documents = guarded(&path, || decode(&self.need_with(&self.filter)))?;
+                batches(0..documents.len(), self.batch_rows).try_for_each(|rows| {
+                    let batch = documents.slice(rows.start, rows.len());
+                    self.pass(&self.filter, rows, |_| Ok(batch.clone()), sink)
+                })
+            }
+        }
+    }
+
+    fn need_with(&self, filter: &Predicate) -> Need {
+        let mut need = self.need.clone();
+        need.add(&[], &filter.need());
+        need
+    }
+
+    fn run_row_group(&self, group: &RowGroup, sink: &mut dyn FnMut(Batch) -> Result<()>) -> Result<()> {
+        let (statistics, path) = (GroupStatistics::new(group), &group.file.path);
+        let Some(filter) = guarded(path, || Ok(self.filter.undecided(&statistics)))? else {
+            self.counters.row_groups_skipped.fetch_add(1, Relaxed);
+            return Ok(());
+        };
+        self.counters.row_groups_read.fetch_add(1, Relaxed);
+        let mut reader = guarded(path, || group.reader())?;
+        let batch_rows = self.batch_rows(group, &self.need_with(&filter));
+        let outcome = batches(group.rows.clone(), batch_rows).try_for_each(|rows| {
+            let pages = statistics.of_pages(rows.clone());
+            if group.rows.len() > batch_rows && guarded(path, || Ok(filter.decide(&pages)))? == Some(false) {
+                self.counters.rows_skipped.fetch_add(rows.len(), Relaxed);
+                return Ok(());
+            }
+            self.pass(&filter, rows.clone(), |need| guarded(path, || reader.read(rows.clone(), need)), sink)
+        });
+        self.count_leaves(group, &reader);
+        outcome
+    }
+
+    fn batch_rows(&self, group: &RowGroup, need: &Need) -> usize {
+        // A power of two keeps the bitmaps of a page aligned.
+        let fitting = BATCH_BYTES.checked_div(group.row_size(need)).unwrap_or(usize::MAX);
+        self.batch_rows.min(1 << fitting.max(1).ilog2())
+    }
+
+    fn count_leaves(&self, group: &RowGroup, reader: &Reader) {
+        let mut leaves = self.counters.leaves_read.lock().unwrap_or_else(PoisonError::into_inner);
+        leaves.extend(reader.leaves_read().map(|leaf| group.leaf_name(leaf)));
+    }
+
+    /// Reads the filter's fields first, and the others only if some row passes.
+    fn pass(
+        &self,
+        filter: &Predicate,
+        rows: Range<usize>,
+        mut read: impl FnMut(&Need) -> Result<Column>,
+        sink: &mut dyn FnMut(Batch) -> Result<()>,
+    ) -> Result<()> {
+        if filter.is_always() {
+            return sink(Batch { documents: read(&self.need)?, rows, passed: None });
+        }
+        let passed = filter.evaluate(&read(&filter.need())?)?;
+        if !passed.has_true() {
+            return Ok(());
+        }
+        sink(Batch { documents: read(&self.need)?.filter(&passed), rows, passed: Some(passed) })
+    }
+
+    /// Reads the `need`ed parts of the documents at ascending positions in a row group.
+    pub fn fetch(&self, group: &RowGroup, positions: &[u32], need: &Need) -> Result<Column> {
+        let batch_rows = self.batch_rows(group, need) as u32;
+        guarded(&group.file.path, || {
+            let mut reader = group.reader()?;
+            let read = |near: &[u32]| {
+                let documents = reader.read(near[0] as usize..near[near.len() - 1] as usize + 1, need)?;
+                let offsets: Vec<u32> = near.iter().map(|position| position - near[0]).collect();
+                Ok(documents.take(&offsets).compacted())
+            };
+            let found =
+                positions.chunk_by(|a, b| a / batch_rows == b / batch_rows).map(read).collect::<Result<Vec<_>>>()?;
+            self.count_leaves(group, &reader);
+            Ok(Column::concat(&found))
+        })
+    }
+}
+
+fn batches(rows: Range<usize>, size: usize) -> impl Iterator<Item = Range<usize>> {
+    rows.clone().step_by(size).map(move |start| start..rows.end.min(start + size))
+}

@@ -1,0 +1,138 @@
+//! Lowers a pipeline to a logical plan: DataFusion's sort, and nodes of our own for the rest.
+
+use std::cmp::Ordering;
+use std::fmt;
+use std::hash::{Hash, Hasher};
+use std::sync::{Arc, LazyLock};
+
+use aggrow_document::Need;
+use aggrow_operators::query::Predicate;
+use arrow_schema::{DataType, Field, Schema, SchemaRef};
+use datafusion_common::{DFSchema, DFSchemaRef};
+use datafusion_expr::{Expr, Extension, LogicalPlan, Sort, UserDefinedLogicalNodeCore, ident};
+
+use crate::{Action, Pipeline, Stage};
+
+/// The column of BSON in which documents pass through DataFusion's own nodes.
+pub const DOCUMENT: &str = "document";
+/// The column of bytes that sort as the documents should.
+pub const KEY: &str = "key";
+
+/// One of our nodes in a logical plan.
+#[derive(Clone, Debug)]
+pub struct Node {
+    pub operation: Arc<Operation>,
+    pub inputs: Vec<LogicalPlan>,
+}
+
+#[derive(Debug)]
+pub enum Operation {
+    Scan(ScanSpec),
+    /// For `$sort`, this only gives each document the key that the sort above it goes by.
+    Stage(Stage),
+}
+
+#[derive(Clone, Debug)]
+pub struct ScanSpec {
+    /// It cannot fail.
+    pub filter: Predicate,
+    pub need: Need,
+}
+
+fn schema(columns: &[&str]) -> DFSchemaRef {
+    let fields: Vec<Field> = columns.iter().map(|name| Field::new(*name, DataType::LargeBinary, false)).collect();
+    Arc::new(DFSchema::try_from(Schema::new(fields)).expect("the names differ"))
+}
+
+static DOCUMENTS: LazyLock<DFSchemaRef> = LazyLock::new(|| schema(&[DOCUMENT]));
+static KEYED: LazyLock<DFSchemaRef> = LazyLock::new(|| schema(&[DOCUMENT, KEY]));
+
+pub fn document_schema() -> SchemaRef {
+    DOCUMENTS.inner().clone()
+}
+
+pub fn keyed_schema() -> SchemaRef {
+    KEYED.inner().clone()
+}
+
+impl Pipeline {
+    pub fn lower(&self) -> LogicalPlan {
+        let (scan, stages) = match &self.stages[..] {
+            [Stage { action: Action::Match(filter), output, .. }, rest @ ..] if !filter.can_fail() => {
+                (ScanSpec { filter: filter.clone(), need: output.clone() }, rest)
+            }
+            all => (ScanSpec { filter: Predicate::ALWAYS, need: all.first().map_or(Need::Whole, Stage::need) }, all),
+        };
+        stages.iter().fold(node(Operation::Scan(scan), Vec::new()), |input, stage| {
+            let plan = node(Operation::Stage(stage.clone()), vec![input]);
+            match stage.action {
+                Action::Sort(_) => LogicalPlan::Sort(Sort {
+                    expr: vec![ident(KEY).sort(true, true)],
+                    input: Arc::new(plan),
+                    fetch: None,
+                }),
+                _ => plan,
+            }
+        })
+    }
+}
+
+fn node(operation: Operation, inputs: Vec<LogicalPlan>) -> LogicalPlan {
+    LogicalPlan::Extension(Extension { node: Arc::new(Node { operation: Arc::new(operation), inputs }) })
+}
+
+impl UserDefinedLogicalNodeCore for Node {
+    fn name(&self) -> &str {
+        match &*self.operation {
+            Operation::Scan(_) => "Scan",
+            Operation::Stage(stage) => stage.origin.name,
+        }
+    }
+
+    fn inputs(&self) -> Vec<&LogicalPlan> {
+        self.inputs.iter().collect()
+    }
+
+    fn schema(&self) -> &DFSchemaRef {
+        match &*self.operation {
+            Operation::Stage(Stage { action: Action::Sort(_), .. }) => &KEYED,
+            _ => &DOCUMENTS,
+        }
+    }
+
+    fn expressions(&self) -> Vec<Expr> {
+        Vec::new()
+    }
+
+    fn fmt_for_explain(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match &*self.operation {
+            Operation::Scan(ScanSpec { filter, need }) => write!(f, "Scan: fields={need}, filter={filter}"),
+            Operation::Stage(stage) => write!(f, "{}", stage.action),
+        }
+    }
+
+    fn with_exprs_and_inputs(&self, _: Vec<Expr>, inputs: Vec<LogicalPlan>) -> datafusion_common::Result<Self> {
+        Ok(Self { operation: self.operation.clone(), inputs })
+    }
+}
+
+/// Nodes are the same only if one is a copy of the other, since a stage may be random or write.
+impl PartialEq for Node {
+    fn eq(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.operation, &other.operation) && self.inputs == other.inputs
+    }
+}
+
+impl Eq for Node {}
+
+impl PartialOrd for Node {
+    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+        (self == other).then_some(Ordering::Equal)
+    }
+}
+
+impl Hash for Node {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        Arc::as_ptr(&self.operation).hash(state);
+    }
+}

@@ -1,0 +1,96 @@
+//! The checked form of a pipeline.
+
+use std::fmt;
+
+use aggrow_document::{Error, Need};
+use aggrow_operators::group::Grouping;
+use aggrow_operators::projection::Projection;
+use aggrow_operators::query::Predicate;
+use aggrow_operators::sort::SortOrder;
+use aggrow_operators::{ReplaceRoot, Unwind};
+
+#[derive(Clone, Debug, Default)]
+pub struct Pipeline {
+    pub stages: Vec<Stage>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Stage {
+    pub action: Action,
+    pub origin: Origin,
+    /// The parts of its results that later stages read.
+    pub output: Need,
+}
+
+/// Where the user wrote a stage, which its errors name however far it has moved.
+#[derive(Clone, Copy, Debug)]
+pub struct Origin {
+    pub number: usize,
+    pub name: &'static str,
+}
+
+#[derive(Clone, Debug)]
+pub enum Action {
+    Match(Predicate),
+    Project(Projection),
+    ReplaceRoot(ReplaceRoot),
+    Unwind(Unwind),
+    Group(Grouping),
+    Sort(SortOrder),
+    /// A sort that keeps only so many documents.
+    TopK(SortOrder, usize),
+    Slice(Slice),
+}
+
+/// `$skip`, `$limit`, or both.
+#[derive(Clone, Copy, Debug)]
+pub struct Slice {
+    pub skip: u64,
+    pub limit: Option<u64>,
+}
+
+impl Stage {
+    pub fn new(action: Action, origin: Origin) -> Self {
+        Self { action, origin, output: Need::Whole }
+    }
+
+    /// The parts of its input that it reads.
+    pub fn need(&self) -> Need {
+        let along_with = |mut need: Need| {
+            need.add(&[], &self.output);
+            need
+        };
+        match &self.action {
+            Action::Match(predicate) => along_with(predicate.need()),
+            Action::Project(projection) => projection.need(&self.output),
+            Action::ReplaceRoot(root) => root.need(&self.output),
+            Action::Unwind(unwind) => unwind.need(&self.output),
+            Action::Group(grouping) => grouping.need(),
+            Action::Sort(order) | Action::TopK(order, _) => along_with(order.need()),
+            Action::Slice(_) => self.output.clone(),
+        }
+    }
+}
+
+impl Origin {
+    pub fn blame(self, error: Error) -> Error {
+        error.within(format_args!("stage {} ({})", self.number, self.name))
+    }
+}
+
+impl fmt::Display for Action {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Match(predicate) => write!(f, "{{$match: {predicate}}}"),
+            Self::Project(projection) => projection.fmt(f),
+            Self::ReplaceRoot(root) => root.fmt(f),
+            Self::Unwind(unwind) => unwind.fmt(f),
+            Self::Group(grouping) => grouping.fmt(f),
+            Self::Sort(order) => write!(f, "{{$sort: {order}}}"),
+            Self::TopK(order, limit) => write!(f, "{{$sort: {order}}}, {{$limit: {limit}}}"),
+            Self::Slice(Slice { skip, limit: None }) => write!(f, "{{$skip: {skip}}}"),
+            Self::Slice(Slice { skip: 0, limit: Some(limit) }) => write!(f, "{{$limit: {limit}}}"),
+            Self::Slice(Slice { skip, limit: Some(limit) }) => write!(f, "{{$skip: {skip}}}, {{$limit: {limit}}}"),
+        }
+    }
+}

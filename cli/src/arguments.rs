@@ -3,7 +3,7 @@
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
-use aggrow::{Settings, Source};
+use aggrow::{ReadOptions, Settings, Source};
 use clap::{Args, Parser, Subcommand, ValueEnum};
 
 /// Runs MongoDB aggregation pipelines over Parquet
@@ -37,6 +37,21 @@ pub struct SourceArguments {
     /// A folder of collections
     #[arg(long, value_name = "DIR")]
     db: Option<PathBuf>,
+    #[command(flatten)]
+    pub reading: ReadArguments,
+}
+
+#[derive(Args)]
+pub struct ReadArguments {
+    /// What a null field of Parquet or Arrow stands for
+    #[arg(long, env = "AGGROW_NULLS", default_value = "missing")]
+    nulls: Nulls,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
+enum Nulls {
+    Missing,
+    Null,
 }
 
 #[derive(Args)]
@@ -51,6 +66,9 @@ pub struct QueryArguments {
     /// A document of variables that the pipeline can use as $$name
     #[arg(long = "let", value_name = "JSON")]
     pub variables: Option<String>,
+    /// How strings compare, such as {locale: "en", strength: 2}
+    #[arg(long, value_name = "JSON")]
+    pub collation: Option<String>,
     #[command(flatten)]
     pub resources: ResourceArguments,
 }
@@ -88,6 +106,12 @@ impl SourceArguments {
             }
             None => Source::Path(self.source.clone()),
         }
+    }
+}
+
+impl ReadArguments {
+    pub fn options(&self) -> ReadOptions {
+        ReadOptions { keeps_nulls: self.nulls == Nulls::Null }
     }
 }
 

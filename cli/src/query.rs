@@ -17,8 +17,12 @@ fn plan(arguments: &QueryArguments) -> Result<Plan> {
             .map_err(|error| error.within(path))?,
         None => Query::parse(source, &arguments.pipeline)?,
     };
+    query.reading = arguments.source.reading.options();
     if let Some(variables) = &arguments.variables {
         query.variables = text::parse(variables, Purpose::Query).map_err(|error| error.within("--let"))?;
+    }
+    if let Some(collation) = &arguments.collation {
+        query.collation = text::parse(collation, Purpose::Query).map_err(|error| error.within("--collation"))?;
     }
     Engine::new(arguments.resources.settings())?.plan(&query)
 }
@@ -55,7 +59,7 @@ pub fn explain(arguments: &QueryArguments, analyze: bool) -> Result<()> {
 }
 
 pub fn schema(arguments: &SourceArguments) -> Result<()> {
-    let paths = Engine::new(Settings::default())?.shape(&arguments.source())?.paths();
+    let paths = Engine::new(Settings::default())?.shape(&arguments.source(), &arguments.reading.options())?.paths();
     let paths: Vec<_> = paths.into_iter().map(|(path, types)| (crate::table::printable(&path), types)).collect();
     let width = paths.iter().map(|(path, _)| path.chars().count()).max().unwrap_or_default();
     print(paths.iter().map(|(path, types)| format!("{path:width$}  {}\n", types.join(" | "))).collect::<String>())

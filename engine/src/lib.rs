@@ -11,6 +11,7 @@
 //! # Ok::<(), aggrow::Error>(())
 //! ```
 
+mod catalog;
 mod engine;
 mod exec;
 mod query;
@@ -18,6 +19,7 @@ mod run;
 mod source;
 
 pub use aggrow_document::{Document, Error, Kind, OwnedValue, Path, Result, Shape, Value, code, text};
+pub use aggrow_storage::ReadOptions;
 pub use engine::{Engine, Settings};
 pub use query::{Batch, Plan, Query, Results};
 pub use source::Source;

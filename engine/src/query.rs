@@ -7,10 +7,11 @@ use aggrow_document::column::Values;
 use aggrow_document::text::{self, Purpose};
 use aggrow_document::{Column, Document, Need, OwnedValue, Path, Result, Value, code, ensure, fail};
 use aggrow_operators::expression::Context;
-use aggrow_storage::Collection;
+use aggrow_storage::{Collection, ReadOptions};
 use aggrow_translator::{Pipeline, Stage};
 use datafusion_physical_plan::display::DisplayableExecutionPlan;
 
+use crate::catalog::Catalog;
 use crate::exec::{self, Input};
 use crate::run::{Task, catching, in_order};
 use crate::{Engine, Source};
@@ -23,13 +24,22 @@ pub struct Query {
     pub pipeline: OwnedValue,
     /// A document of the variables that the pipeline can use, or missing.
     pub variables: OwnedValue,
+    /// A document that says how strings compare, or missing.
+    pub collation: OwnedValue,
+    pub reading: ReadOptions,
 }
 
 impl Query {
     /// Reads a pipeline in Extended JSON or mongosh syntax.
     pub fn parse(source: Source, pipeline: &str) -> Result<Self> {
         let pipeline = text::parse(pipeline, Purpose::Query).map_err(|error| error.within("the pipeline"))?;
-        Ok(Self { source, pipeline, variables: OwnedValue::MISSING })
+        Ok(Self {
+            source,
+            pipeline,
+            variables: OwnedValue::MISSING,
+            collation: OwnedValue::MISSING,
+            reading: ReadOptions::default(),
+        })
     }
 }
 
@@ -53,17 +63,26 @@ pub struct Results<T> {
 impl Engine {
     pub fn plan(&self, query: &Query) -> Result<Plan> {
         catching(|| {
-            let variables = match query.variables.get() {
-                Value::Document(variables) => variables,
-                Value::Missing => Document::EMPTY,
-                other => fail!(code::TYPE_MISMATCH, "the variables must be a document, not {}", other.kind()),
-            };
-            let pipeline = Pipeline::parse(query.pipeline.get(), &Context::new(variables)?)?;
+            let context = Context::new(option(&query.variables, "variables")?, option(&query.collation, "collation")?)?;
+            let pipeline = Pipeline::parse(query.pipeline.get(), &context)?;
             let pipeline = if self.0.settings.rewrites { pipeline.rewritten() } else { pipeline };
             let task = Arc::new(Task::new(self.0.clone()));
-            let collection = query.source.open(&task)?;
-            Ok(Plan { root: exec::plan(&pipeline.lower(), &collection, &task)?, pipeline, collection, task })
+            let catalog = Catalog::new(&query.source, &query.reading, &task)?;
+            Ok(Plan {
+                root: exec::plan(&pipeline.lower(), &catalog, &task)?,
+                pipeline,
+                collection: catalog.source().clone(),
+                task,
+            })
         })
+    }
+}
+
+fn option<'a>(value: &'a OwnedValue, name: &str) -> Result<Document<'a>> {
+    match value.get() {
+        Value::Document(document) => Ok(document),
+        Value::Missing => Ok(Document::EMPTY),
+        other => fail!(code::TYPE_MISMATCH, "the {name} must be a document, not {}", other.kind()),
     }
 }
 

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use aggrow_document::{Result, Shape};
-use aggrow_storage::{Collection, DataFile, locate};
+use aggrow_storage::{Collection, DataFile, ReadOptions, locate};
 
 use crate::Engine;
 use crate::run::{Task, fold};
@@ -19,7 +19,7 @@ pub enum Source {
 }
 
 impl Source {
-    pub(crate) fn open(&self, task: &Task) -> Result<Arc<Collection>> {
+    pub(crate) fn open(&self, task: &Task, options: &ReadOptions) -> Result<Arc<Collection>> {
         let paths = match self {
             Self::Path(path) => locate::files(path)?,
             Self::Collection { database, name } => match locate::in_database(database, name)? {
@@ -32,7 +32,7 @@ impl Source {
             paths.into_iter().map(Ok),
             |_| Vec::new(),
             |files, index, path| {
-                files.push((index, DataFile::open(path)?));
+                files.push((index, DataFile::open(path, options)?));
                 Ok(())
             },
         );
@@ -44,7 +44,7 @@ impl Source {
 
 impl Engine {
     /// The types that occur at each path of a collection.
-    pub fn shape(&self, source: &Source) -> Result<Shape> {
-        source.open(&Task::new(self.0.clone()))?.shape()
+    pub fn shape(&self, source: &Source, options: &ReadOptions) -> Result<Shape> {
+        source.open(&Task::new(self.0.clone()), options)?.shape()
     }
 }

@@ -1,17 +1,22 @@
 //! What MongoDB's expressions, query operators, accumulators and stages mean, over columns.
 
+pub mod bucket;
+pub mod collation;
 mod comparison;
 pub mod expression;
 mod functions;
 pub mod group;
+pub mod join;
 mod names;
 mod pattern;
 pub mod projection;
 pub mod query;
+pub mod redact;
 mod replace_root;
 pub mod sort;
 mod top_k;
 mod unwind;
+pub mod window;
 
 pub use names::Family;
 pub use replace_root::ReplaceRoot;

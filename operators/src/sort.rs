@@ -141,10 +141,10 @@ impl<'a> Cursor<'a> {
                 {
                     fail!(16746, "'{name}' in a sort key is both a position in an array and a field of its elements");
                 }
-                if rest.is_empty() {
-                    Ok(Self::Found(array.get(name)))
-                } else {
-                    Self::At(array.get(name), rest).advance()
+                match (array.get(name), rest) {
+                    (Value::Array(inner), []) if inner.is_empty() => Ok(Self::Found(Value::Undefined)),
+                    (element, []) => Ok(Self::Found(element)),
+                    (element, _) => Self::At(element, rest).advance(),
                 }
             }
             Self::At(Value::Array(_), _) | Self::Found(_) => Ok(self),

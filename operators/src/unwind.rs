@@ -61,7 +61,8 @@ impl Unwind {
             return Column::documents(elements.len(), vec![Field::stored(name.clone(), elements)]);
         }
         let parents = ScalarBuffer::from(rows.parents());
-        let emptied = replace(documents.prune(output), &self.path, Column::missing(documents.len()));
+        // Null keeps the field's place without the arrays being repeated.
+        let emptied = replace(documents.prune(output), &self.path, Column::constant(Value::Null, documents.len()));
         let unwound = replace(emptied.repeat(&parents), &self.path, elements);
         let Some(index) = &self.index else { return unwound };
         let position = |(row, &parent): (usize, &u32)| row as i64 - i64::from(rows.offsets()[parent as usize]);

@@ -9,7 +9,7 @@ use aggrow_document::{Need, Result, Shape};
 use crate::blob::Blob;
 use crate::parquet::{self, ParquetFile};
 use crate::part::Part;
-use crate::{guarded, in_file, json};
+use crate::{ReadOptions, guarded, in_file, json};
 
 /// A row group is shared among threads only in pieces of at least this many rows, since each decodes its dictionaries.
 const SMALLEST_PIECE: usize = 1 << 17;
@@ -28,13 +28,13 @@ pub type Parts = Box<dyn Iterator<Item = Result<Part>> + Send>;
 
 impl DataFile {
     /// Tells the format from the content, and reads the footer if there is one.
-    pub fn open(path: PathBuf) -> Result<Self> {
+    pub fn open(path: PathBuf, options: &ReadOptions) -> Result<Self> {
         guarded(&path.clone(), || {
             let (blob, mut start) = (Blob::open(&path)?, Vec::new());
             blob.reader(0).take(parquet::MAGIC.len() as u64).read_to_end(&mut start)?;
             let is_named_parquet = path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("parquet"));
             if start == parquet::MAGIC || is_named_parquet {
-                return Ok(Self::Parquet(Arc::new(ParquetFile::open(path, &blob)?)));
+                return Ok(Self::Parquet(Arc::new(ParquetFile::open(path, &blob, options)?)));
             }
             Ok(Self::Json(path.into()))
         })

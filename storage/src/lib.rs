@@ -7,6 +7,7 @@ mod json;
 pub mod locate;
 mod map;
 mod meaning;
+mod options;
 mod parquet;
 mod part;
 mod scan;
@@ -17,6 +18,7 @@ use std::path::Path;
 
 use aggrow_document::{Error, Result, code};
 pub use collection::{Collection, DataFile, Parts};
+pub use options::ReadOptions;
 pub use parquet::RowGroup;
 pub use part::Part;
 pub use scan::{Batch, Counters, Scan};

@@ -52,8 +52,11 @@ impl Pipeline {
     }
 
     fn add(&mut self, action: Action, origin: Origin) {
-        let reshapes =
-            |stage: &Stage| matches!(stage.action, Action::Project(_) | Action::Group(_) | Action::Unwind(_));
+        let reshapes = |stage: &Stage| match &stage.action {
+            Action::Project(projection) => projection.computes(),
+            Action::ReplaceRoot(ReplaceRoot(root)) => matches!(root, Expr::Object(_)),
+            action => matches!(action, Action::Group(_)),
+        };
         let action = match action {
             Action::Project(projection) if self.stages.iter().any(reshapes) => {
                 Action::Project(projection.after_reshaping())

@@ -49,6 +49,13 @@ impl Spans {
         self.starts.iter().zip(&self.ends).map(move |(&start, &end)| &bytes[start as usize..end as usize])
     }
 
+    /// Each string's length, and the buffer from its start on.
+    #[inline]
+    pub fn windows(&self) -> impl ExactSizeIterator<Item = (&[u8], usize)> {
+        let bytes = self.bytes.as_slice();
+        self.starts.iter().zip(&self.ends).map(move |(&start, &end)| (&bytes[start as usize..], (end - start) as usize))
+    }
+
     #[inline]
     pub(super) fn start(&self, row: usize) -> u64 {
         self.starts[row]

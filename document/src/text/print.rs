@@ -98,6 +98,8 @@ impl<W: Write> Printer<'_, W> {
             match rest.as_bytes()[stop] {
                 b'\n' => self.out.write_str("\\n"),
                 b'\r' => self.out.write_str("\\r"),
+                0x08 => self.out.write_str("\\b"),
+                0x0c => self.out.write_str("\\f"),
                 b'\t' => self.out.write_str("\\t"),
                 byte @ (b'"' | b'\\') => write!(self.out, "\\{}", char::from(byte)),
                 byte => write!(self.out, "\\u{byte:04x}"),

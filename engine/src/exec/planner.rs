@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use aggrow_document::Result;
-use aggrow_storage::Collection;
+
 use aggrow_translator::{Action, KEY, Node, Operation, ScanSpec, Stage};
 use datafusion_expr::LogicalPlan;
 use datafusion_physical_expr::expressions::col;
@@ -19,14 +19,15 @@ use super::sort_keys::SortKeys;
 use super::streaming::Streaming;
 use super::top_k::Top;
 use super::{Input, Operator};
+use crate::catalog::Catalog;
 use crate::run::{Task, from_datafusion};
 
-pub fn plan(logical: &LogicalPlan, collection: &Arc<Collection>, task: &Arc<Task>) -> Result<Input> {
-    Planner { collection, task }.plan(logical)
+pub fn plan(logical: &LogicalPlan, catalog: &Catalog, task: &Arc<Task>) -> Result<Input> {
+    Planner { catalog, task }.plan(logical)
 }
 
 struct Planner<'a> {
-    collection: &'a Arc<Collection>,
+    catalog: &'a Catalog,
     task: &'a Arc<Task>,
 }
 
@@ -50,7 +51,7 @@ impl Planner<'_> {
             Action::Sort(order) => self.node(SortKeys { order, origin, output }, inputs),
             Action::Slice(slice) => self.node(Slicer(slice), inputs),
             Action::TopK(order, limit) => match our_node(&inputs[0]).map(|node| &*node.operation) {
-                Some(Operation::Scan(spec)) if self.collection.is_seekable() => {
+                Some(Operation::Scan(spec)) if self.catalog.source().is_seekable() => {
                     let scanner = Some(self.scanner(ScanSpec { need: order.need(), ..spec.clone() }));
                     self.node(Top { order, limit, origin, output, scanner }, &[])
                 }
@@ -61,7 +62,7 @@ impl Planner<'_> {
     }
 
     fn scanner(&self, spec: ScanSpec) -> Scanner {
-        Scanner::new(self.collection.clone(), spec, self.task)
+        Scanner::new(self.catalog.source().clone(), spec, self.task)
     }
 
     fn node(&self, operator: impl Operator + 'static, inputs: &[LogicalPlan]) -> Result<Input> {

@@ -17,7 +17,7 @@ pub struct Context {
 
 impl Context {
     /// Fixes `$$NOW`, and evaluates the definitions of the `let` option in order.
-    pub fn new(definitions: Document) -> Result<Self> {
+    pub fn new(definitions: Document, _collation: Document) -> Result<Self> {
         let now = Value::Date(jiff::Timestamp::now().as_millisecond());
         let variables = [("NOW".into(), now.into()), ("REMOVE".into(), OwnedValue::MISSING)].into();
         let mut context = Self { variables };

@@ -1,37 +1,21 @@
 //! The operator table. Each family's file holds its rows and their meanings.
 
-mod arithmetic;
-mod arrays;
-mod compare;
-mod conditional;
-mod convert;
-mod date_format;
-mod dates;
-mod rounding;
-mod stringify;
-mod strings;
-mod types;
+pub mod dates;
+pub mod scalars;
+pub mod structure;
+pub mod summaries;
 
 use aggrow_document::{Document, Value, write};
 use bumpalo::Bump;
 
 use crate::expression::Operator;
 
-const FAMILIES: &[&[Operator]] = &[
-    arithmetic::OPERATORS,
-    arrays::OPERATORS,
-    compare::OPERATORS,
-    conditional::OPERATORS,
-    convert::OPERATORS,
-    date_format::OPERATORS,
-    dates::OPERATORS,
-    rounding::OPERATORS,
-    strings::OPERATORS,
-    types::OPERATORS,
-];
-
 pub fn operators() -> impl Iterator<Item = &'static Operator> {
-    FAMILIES.iter().copied().flatten()
+    [dates::FAMILIES, scalars::FAMILIES, structure::FAMILIES, summaries::FAMILIES]
+        .into_iter()
+        .flatten()
+        .copied()
+        .flatten()
 }
 
 fn new_string<'a>(text: impl AsRef<[u8]>, arena: &'a Bump) -> Value<'a> {

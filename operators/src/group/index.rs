@@ -1,11 +1,15 @@
 //! Numbers the groups in the order that their keys first occur.
 
+use std::hash::BuildHasher;
+
 use aggrow_document::Column;
 use hashbrown::HashTable;
 
 use super::canonical::mix;
 use super::shortcut::Shortcut;
 use super::vocabulary::Vocabulary;
+
+const NO_GROUP: u32 = u32::MAX;
 
 pub struct Index {
     shortcut: Shortcut,
@@ -14,9 +18,12 @@ pub struct Index {
 
 struct Keys {
     vocabularies: Vec<Vocabulary>,
-    groups: HashTable<u32>,
+    /// Groups by the hash of their canonical words. With one key, that word stands beside the group.
+    groups: HashTable<(u64, u32)>,
     seed: u64,
-    /// The canonical words of each group's keys, group after group.
+    /// With one key, the groups of stored values, which are numbered already and need no second hash.
+    by_stored_number: Vec<u32>,
+    /// With several keys, the canonical words of each group's, group after group.
     canonical: Vec<u64>,
     /// For each key, its exact word in each group's earliest row. That decides whether `_id` is 1 or 1.0.
     exact: Vec<Vec<u64>>,
@@ -27,9 +34,10 @@ impl Index {
     pub fn new(key_count: usize, capacity: usize) -> Self {
         let keys = Keys {
             vocabularies: (0..key_count).map(|_| Vocabulary::default()).collect(),
-            groups: HashTable::with_capacity(capacity),
-            seed: std::hash::BuildHasher::hash_one(&foldhash::fast::RandomState::default(), ()),
-            canonical: Vec::with_capacity(capacity * key_count),
+            groups: HashTable::with_capacity(2 * capacity),
+            seed: foldhash::fast::RandomState::default().hash_one(0),
+            by_stored_number: Vec::new(),
+            canonical: Vec::new(),
             exact: vec![Vec::new(); key_count],
             first_ordinals: Vec::with_capacity(capacity),
         };
@@ -66,17 +74,19 @@ impl Index {
     /// Each group's keys and the ordinal of its earliest row.
     pub fn finish(self) -> (Vec<Column>, Vec<u64>) {
         let Keys { vocabularies, exact, first_ordinals, .. } = self.keys;
-        (
-            vocabularies.into_iter().zip(exact).map(|(vocabulary, words)| vocabulary.decode(&words)).collect(),
-            first_ordinals,
-        )
+        let keys = vocabularies.into_iter().zip(exact).map(|(vocabulary, words)| vocabulary.decode(&words));
+        (keys.collect(), first_ordinals)
     }
 
     pub fn memory_size(&self) -> usize {
-        let Keys { vocabularies, groups, canonical, first_ordinals, .. } = &self.keys;
-        let words = 8 * (2 * canonical.capacity() + first_ordinals.capacity());
+        let Keys { vocabularies, groups, by_stored_number, canonical, exact, first_ordinals, .. } = &self.keys;
+        let words = exact.iter().chain([canonical, first_ordinals]).map(Vec::capacity).sum::<usize>();
         let vocabularies: usize = vocabularies.iter().map(Vocabulary::memory_size).sum();
-        self.shortcut.memory_size() + groups.allocation_size() + words + vocabularies
+        self.shortcut.memory_size()
+            + groups.allocation_size()
+            + 4 * by_stored_number.capacity()
+            + 8 * words
+            + vocabularies
     }
 }
 
@@ -85,43 +95,57 @@ impl Keys {
     fn assign(&mut self, keys: &[Column], ordinal: impl Fn(usize) -> u64) -> (Vec<u32>, Vec<Vec<u64>>) {
         let words: Vec<Vec<u64>> =
             self.vocabularies.iter_mut().zip(keys).map(|(vocabulary, key)| vocabulary.encode(key)).collect();
-        let mut rows = vec![0; keys[0].len() * keys.len()];
-        for (key, (vocabulary, words)) in self.vocabularies.iter().zip(&words).enumerate() {
-            rows.chunks_exact_mut(keys.len()).zip(words).for_each(|(row, &word)| row[key] = vocabulary.canonical(word));
+        let canonical: Vec<Vec<u64>> =
+            self.vocabularies.iter().zip(&words).map(|(vocabulary, words)| vocabulary.canonical_words(words)).collect();
+        let (mut groups, mut new_rows) = (vec![0; keys[0].len()], Vec::new());
+        match &canonical[..] {
+            [only] => self.probe_one(only, &mut groups, &mut new_rows),
+            several => self.probe_several(several, &mut groups, &mut new_rows),
         }
-        let mut new_rows = Vec::new();
-        // The common widths are spelt out so that each gets a loop with its comparisons unrolled.
-        let groups = match keys.len() {
-            1 => self.probe(&rows, 1, &mut new_rows),
-            2 => self.probe(&rows, 2, &mut new_rows),
-            width => self.probe(&rows, width, &mut new_rows),
-        };
-        self.exact
-            .iter_mut()
-            .zip(&words)
-            .for_each(|(exact, words)| exact.extend(new_rows.iter().map(|&row| words[row])));
+        for (exact, words) in self.exact.iter_mut().zip(&words) {
+            exact.extend(new_rows.iter().map(|&row| words[row]));
+        }
         self.first_ordinals.extend(new_rows.into_iter().map(ordinal));
         (groups, words)
     }
 
-    #[inline(always)]
-    fn probe(&mut self, rows: &[u64], width: usize, new_rows: &mut Vec<usize>) -> Vec<u32> {
-        let seed = self.seed;
-        let hash = |words: &[u64]| words.iter().fold(seed, |hash, word| mix(hash ^ word));
-        let mut groups = vec![0; rows.len() / width];
-        for (row, (words, group)) in rows.chunks_exact(width).zip(&mut groups).enumerate() {
-            let key_of = |&group: &u32| &self.canonical[group as usize * width..][..width];
-            *group = match self.groups.find(hash(words), |group| key_of(group).iter().zip(words).all(|(a, b)| a == b)) {
-                Some(&group) => group,
+    fn probe_one(&mut self, words: &[u64], groups: &mut [u32], new_rows: &mut Vec<usize>) {
+        self.by_stored_number.resize(self.vocabularies[0].stored_count(), NO_GROUP);
+        let (seed, known) = (self.seed, self.first_ordinals.len());
+        for (row, (&word, group)) in words.iter().zip(groups).enumerate() {
+            let slot = match Vocabulary::stored_number(word) {
+                Some(number) => &mut self.by_stored_number[number],
                 None => {
-                    let group = self.groups.len() as u32;
-                    self.groups.insert_unique(hash(words), group, |group| hash(key_of(group)));
-                    self.canonical.extend_from_slice(words);
+                    let entry = self.groups.entry(mix(seed ^ word), |slot| slot.0 == word, |slot| mix(seed ^ slot.0));
+                    &mut entry.or_insert((word, NO_GROUP)).into_mut().1
+                }
+            };
+            if *slot == NO_GROUP {
+                *slot = (known + new_rows.len()) as u32;
+                new_rows.push(row);
+            }
+            *group = *slot;
+        }
+    }
+
+    fn probe_several(&mut self, keys: &[Vec<u64>], groups: &mut [u32], new_rows: &mut Vec<usize>) {
+        let mut hashes = vec![self.seed; groups.len()];
+        for words in keys {
+            hashes.iter_mut().zip(words).for_each(|(hash, word)| *hash = mix(*hash ^ word));
+        }
+        for (row, (hash, group)) in hashes.into_iter().zip(groups).enumerate() {
+            let is_it = |&(other, group): &(u64, u32)| {
+                let words = &self.canonical[group as usize * keys.len()..];
+                other == hash && words.iter().zip(keys).all(|(&word, words)| word == words[row])
+            };
+            *group = match self.groups.find(hash, is_it) {
+                Some(&(_, group)) => group,
+                None => {
+                    self.canonical.extend(keys.iter().map(|words| words[row]));
                     new_rows.push(row);
-                    group
+                    self.groups.insert_unique(hash, (hash, self.groups.len() as u32), |slot| slot.0).get().1
                 }
             };
         }
-        groups
     }
 }

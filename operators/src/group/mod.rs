@@ -2,6 +2,7 @@
 
 mod accumulators;
 mod canonical;
+mod fingerprint;
 mod index;
 mod parse;
 mod shortcut;

@@ -1,14 +1,14 @@
 //! Gives each value a 64-bit word, so that tables and sets deal in integers alone.
 
-use std::hash::BuildHasher;
 use std::sync::Arc;
 
-use aggrow_document::column::{Builder, Data, Dictionary, Entries};
+use aggrow_document::column::{Builder, Data, Dictionary, Entries, Spans};
 use aggrow_document::{Column, Kind, Value, sort_key};
 use foldhash::fast::RandomState;
 use hashbrown::{HashMap, HashTable};
 
 use super::canonical::plainest;
+use super::fingerprint::Fingerprint;
 
 // A word's low three bits say what the rest is. An int and a long that are equal differ only in the lowest.
 const INT: u64 = 0b000;
@@ -37,7 +37,7 @@ pub struct Vocabulary {
 }
 
 struct Slot {
-    hash: u64,
+    fingerprint: Fingerprint,
     word: u64,
 }
 
@@ -50,11 +50,21 @@ impl Vocabulary {
     pub fn encode(&mut self, column: &Column) -> Vec<u64> {
         match column.data() {
             Data::Dictionary(dictionary) if self.adopt(dictionary) => self.encode_codes(dictionary),
-            _ => column.flatten().map_to_words(
+            Data::Dictionary(_) => self.encode(&column.flatten()),
+            Data::String(strings) if column.gaps().is_none() => self.encode_strings(strings),
+            _ => column.map_to_words(
                 #[inline(always)]
                 |value| self.word(value),
             ),
         }
+    }
+
+    fn encode_strings(&mut self, strings: &Spans) -> Vec<u64> {
+        let mut words = vec![0; strings.len()];
+        for (word, (window, len)) in words.iter_mut().zip(strings.windows()) {
+            *word = self.intern(Value::String(&window[..len]), window, len);
+        }
+        words
     }
 
     /// Makes the dictionary the latest one, unless the rows are too few to repay that.
@@ -90,7 +100,7 @@ impl Vocabulary {
             Value::Int(number) => inline(number.into(), INT),
             Value::Long(number) => inline(number, LONG),
             Value::Date(millis) => inline(millis, DATE),
-            Value::String(text) => return self.intern(value, text),
+            Value::String(text) => return self.intern(value, text, text.len()),
             _ => None,
         };
         inlined.unwrap_or_else(|| self.intern_payload(value))
@@ -100,27 +110,29 @@ impl Vocabulary {
         let mut payload = std::mem::take(&mut self.scratch);
         payload.clear();
         value.encode(&mut payload);
-        let word = self.intern(value, &payload);
+        let word = self.intern(value, &payload, payload.len());
         self.scratch = payload;
         word
     }
 
-    /// `bytes` are a string's characters, or any other value's BSON payload.
+    /// The first `len` of `bytes` are a string's characters, or any other value's BSON payload.
     #[inline(always)]
-    fn intern(&mut self, value: Value, bytes: &[u8]) -> u64 {
-        let hash = self.hasher.hash_one(bytes);
+    fn intern(&mut self, value: Value, bytes: &[u8], len: usize) -> u64 {
+        let fingerprint = Fingerprint::new(value.kind(), bytes, len, &self.hasher);
         let is_it = |slot: &Slot| {
             let (kind, payload) = self.stored.raw((slot.word >> TAG_BITS) as usize);
-            kind == value.kind() && bytes == if kind == Kind::String { &payload[4..payload.len() - 1] } else { payload }
+            &bytes[..len] == if kind == Kind::String { &payload[4..payload.len() - 1] } else { payload }
         };
-        match self.slots.find(hash, |slot| slot.hash == hash && is_it(slot)) {
+        match self.slots.find(fingerprint.hash(&self.hasher), |slot| {
+            slot.fingerprint == fingerprint && (fingerprint.is_whole() || is_it(slot))
+        }) {
             Some(slot) => slot.word,
-            None => self.store(value, hash),
+            None => self.store(value, fingerprint),
         }
     }
 
     #[inline(never)]
-    fn store(&mut self, value: Value, hash: u64) -> u64 {
+    fn store(&mut self, value: Value, fingerprint: Fingerprint) -> u64 {
         let own = (self.stored.len() as u64) << TAG_BITS | STORED;
         self.stored.push(value);
         let canonical = match (plainest(value), value) {
@@ -138,13 +150,32 @@ impl Vocabulary {
         if canonical != own {
             self.aliases.insert(word, canonical);
         }
-        self.slots.insert_unique(hash, Slot { hash, word }, |slot| slot.hash);
+        let (slot, hash) = (Slot { fingerprint, word }, |slot: &Slot| slot.fingerprint.hash(&self.hasher));
+        self.slots.insert_unique(hash(&slot), slot, hash);
         word
     }
 
     #[inline(always)]
     pub fn canonical(&self, word: u64) -> u64 {
         if word & TAG == ALIAS { self.aliases[&word] } else { word & !LONG }
+    }
+
+    /// Stored values are numbered densely from zero. This is the number, if a canonical word stands for one.
+    #[inline(always)]
+    pub fn stored_number(word: u64) -> Option<usize> {
+        (word & TAG == STORED).then_some((word >> TAG_BITS) as usize)
+    }
+
+    pub fn stored_count(&self) -> usize {
+        self.stored.len()
+    }
+
+    /// The canonical form of each word.
+    pub fn canonical_words(&self, words: &[u64]) -> Vec<u64> {
+        if self.aliases.is_empty() {
+            return words.iter().map(|word| word & !LONG).collect();
+        }
+        words.iter().map(|&word| self.canonical(word)).collect()
     }
 
     pub fn decode(self, words: &[u64]) -> Column {

@@ -46,6 +46,11 @@ impl Projection {
         self
     }
 
+    /// Whether it sets any field.
+    pub fn computes(&self) -> bool {
+        self.tree.computes()
+    }
+
     /// What must be read to give the `output` parts of the result.
     pub fn need(&self, output: &Need) -> Need {
         let mut input = Need::OUTLINE;

@@ -26,7 +26,7 @@ pub use statistics::GroupStatistics;
 use self::cursor::Cursor;
 use self::schema::{Form, Node};
 use crate::blob::Blob;
-use crate::corrupt;
+use crate::{ReadOptions, corrupt};
 
 pub const MAGIC: &[u8] = b"PAR1";
 
@@ -46,14 +46,14 @@ pub struct RowGroup {
 }
 
 impl ParquetFile {
-    pub fn open(path: PathBuf, blob: &Blob) -> Result<Self> {
-        let options = ParquetMetaDataOptions::new().with_size_stats_policy(ParquetStatisticsPolicy::SkipAll);
-        let footer = ParquetMetaDataReader::new().with_metadata_options(Some(options)).parse_and_finish(blob);
+    pub fn open(path: PathBuf, blob: &Blob, options: &ReadOptions) -> Result<Self> {
+        let decoding = ParquetMetaDataOptions::new().with_size_stats_policy(ParquetStatisticsPolicy::SkipAll);
+        let footer = ParquetMetaDataReader::new().with_metadata_options(Some(decoding)).parse_and_finish(blob);
         let footer = footer.map_err(|error| corrupt(format_args!("this is not a whole Parquet file ({error})")))?;
         if footer.row_groups().iter().any(|group| !(0..=i64::from(u32::MAX)).contains(&group.num_rows())) {
             return Err(corrupt("a row group claims an impossible number of rows"));
         }
-        Ok(Self { path, root: Node::root(footer.file_metadata().schema_descr())?, footer })
+        Ok(Self { path, root: Node::root(footer.file_metadata().schema_descr(), options)?, footer })
     }
 
     fn blob(&self) -> Result<Arc<Blob>> {

@@ -5,7 +5,7 @@ use std::ops::Range;
 use std::rc::Rc;
 use std::sync::Arc;
 
-use aggrow_document::column::{Field, Gaps, Lists, Mask, filter_bits, ranks, rows_of};
+use aggrow_document::column::{Field, Gap, Gaps, Lists, Mask, filter_bits, ranks, rows_of, uniform};
 use aggrow_document::{Column, Name, Need, Result, code, ensure};
 
 use super::RowGroup;
@@ -67,14 +67,20 @@ impl<'a> Reader<'a> {
         }
         let group = self.group;
         let Form::Struct(fields) = &group.file.root.form else { unreachable!("a schema's root is a group") };
-        Ok(Column::documents(self.rows.len(), self.fields(fields, need, Nesting::default(), self.rows.len())?))
+        self.documents(fields, need, Nesting::default(), &uniform(true, self.rows.len()))
     }
 
-    fn fields(&mut self, fields: &[(Name, Node)], need: &Need, nesting: Nesting, len: usize) -> Result<Vec<Field>> {
-        let needed = fields.iter().filter_map(|(name, field)| Some((name, field, need.field(name)?)));
-        needed
-            .map(|(name, field, need)| Ok(Field::stored(name.clone(), self.column(field, need, nesting, len)?)))
-            .collect()
+    fn documents(&mut self, fields: &[(Name, Node)], need: &Need, nesting: Nesting, filled: &Mask) -> Result<Column> {
+        let mut columns = Vec::new();
+        for (name, field) in fields {
+            let Some(need) = need.field(name) else { continue };
+            let mut column = self.column(field, need, nesting, filled.len())?;
+            if field.gap == Gap::Null {
+                column = Column::choose(filled, &column, &Column::missing(filled.len()));
+            }
+            columns.push(Field::stored(name.clone(), column));
+        }
+        Ok(Column::documents(filled.len(), columns))
     }
 
     fn column(&mut self, node: &Node, need: &Need, nesting: Nesting, len: usize) -> Result<Column> {
@@ -92,7 +98,7 @@ impl<'a> Reader<'a> {
         let filled = filter_bits(&leaf.definitions.at_least(node.level)?, &starts);
         let column = match &node.form {
             Form::Leaf(_) => unreachable!("a leaf is not a container"),
-            Form::Struct(fields) => Column::documents(filled.len(), self.fields(fields, need, nesting, filled.len())?),
+            Form::Struct(fields) => self.documents(fields, need, nesting, &filled)?,
             Form::List(element) | Form::Map(element) => {
                 let (nesting, is_map) = (nesting.inside(node), matches!(node.form, Form::Map(_)));
                 let mut offsets = rows_of(&starts);

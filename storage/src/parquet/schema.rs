@@ -9,6 +9,7 @@ use parquet::schema::types::{SchemaDescriptor, Type};
 
 use super::annotation;
 use super::hybrid::MAX_LEVEL;
+use crate::ReadOptions;
 use crate::meaning::Meaning;
 
 #[derive(Debug)]
@@ -32,10 +33,11 @@ pub enum Form {
 }
 
 impl Node {
-    pub fn root(schema: &SchemaDescriptor) -> Result<Self> {
+    pub fn root(schema: &SchemaDescriptor, options: &ReadOptions) -> Result<Self> {
         let depth = schema.columns().iter().map(|column| column.max_def_level()).max().unwrap_or_default();
         ensure!(depth <= MAX_LEVEL.into(), code::OVERFLOW, "the schema is nested more than {MAX_LEVEL} levels deep");
-        Ok(Builder { next_leaf: 0 }.group(schema.root_schema(), 0, Gap::Missing))
+        let null_field = if options.keeps_nulls { Gap::Null } else { Gap::Missing };
+        Ok(Builder { next_leaf: 0, null_field }.group(schema.root_schema(), 0, Gap::Missing))
     }
 
     /// The leaves that hold the parts in `need`. There may be none, if only the outline is needed.
@@ -69,6 +71,7 @@ impl Node {
 
 struct Builder {
     next_leaf: usize,
+    null_field: Gap,
 }
 
 fn is_repeated(field: &Type) -> bool {
@@ -127,7 +130,7 @@ impl Builder {
     }
 
     fn group(&mut self, group: &Type, level: u8, gap: Gap) -> Node {
-        self.node(level, gap, |builder| builder.fields(group, level, Gap::Missing))
+        self.node(level, gap, |builder| builder.fields(group, level, builder.null_field))
     }
 
     fn fields(&mut self, group: &Type, level: u8, gap: Gap) -> Form {

@@ -1,7 +1,10 @@
 //! `$addToSet`: values are appended as words, and now and then sorted into their groups to drop the repeats.
 
+use std::ops::Range;
+
 use aggrow_document::column::Lists;
 use aggrow_document::{Column, Kind, Value};
+use hashbrown::HashTable;
 
 use super::{
     Accumulator, Groups, States, group_offsets, keep, lists_with_ordinals, next_elements, read_words, sort_by_group,
@@ -9,17 +12,25 @@ use super::{
 use crate::group::canonical::mix;
 use crate::group::vocabulary::Vocabulary;
 
-/// Repeats are dropped when the members reach this many, or four times what was left the last time.
-const FIRST_COMPACTION: usize = 1 << 20;
+/// Repeats are first dropped when there are this many members.
+const FIRST_COMPACTION: usize = 1 << 18;
+/// Enough members to drop the repeats among with a table that stays in the cache.
+const CACHED_MEMBERS: usize = 1 << 14;
 
 pub struct Set {
     group_count: usize,
     vocabulary: Vocabulary,
     owners: Vec<u32>,
+    members: Members,
+    compact_at: usize,
+    /// Whether the last compaction found enough repeats to repay it.
+    compaction_pays: bool,
+}
+
+struct Members {
     words: Vec<u64>,
     /// They decide whether 1 or 1.0 is the member, so a set that is only counted has none.
     ordinals: Option<Vec<u64>>,
-    compact_at: usize,
 }
 
 impl Set {
@@ -28,74 +39,113 @@ impl Set {
             group_count: 0,
             vocabulary: Vocabulary::default(),
             owners: Vec::new(),
-            words: Vec::new(),
-            ordinals: members_are_read.then(Vec::new),
+            members: Members { words: Vec::new(), ordinals: members_are_read.then(Vec::new) },
             compact_at: FIRST_COMPACTION,
+            compaction_pays: true,
         }
     }
 
     fn append(&mut self, groups: Groups, owners: &[u32], values: &Column) {
         self.group_count = groups.count;
         self.owners.extend_from_slice(owners);
-        self.words.extend(self.vocabulary.encode(values));
+        self.members.words.extend(self.vocabulary.encode(values));
     }
 
     fn compact_if_due(&mut self) {
-        if self.words.len() >= self.compact_at {
-            let offsets = self.drop_repeats();
+        let before = self.owners.len();
+        if before >= self.compact_at {
+            let offsets = self.sort_by_group(true);
             self.owners.clear();
             offsets[1..].iter().zip(0..).for_each(|(&end, group)| self.owners.resize(end as usize, group));
-            self.compact_at = FIRST_COMPACTION.max(4 * self.words.len());
+            self.compaction_pays = 2 * self.owners.len() < before;
+            self.compact_at = FIRST_COMPACTION.max(self.owners.len() * if self.compaction_pays { 4 } else { 32 });
         }
     }
 
-    /// Leaves the distinct members sorted by group, and returns where each group's start.
-    fn drop_repeats(&mut self) -> Vec<u32> {
+    /// Returns where each group's members start.
+    fn sort_by_group(&mut self, drops_repeats: bool) -> Vec<u32> {
         let mut offsets = group_offsets(&self.owners, self.group_count);
-        let sorted = |items: &[u64]| sort_by_group(items.iter().copied(), &self.owners, &offsets);
-        let (mut words, mut ordinals) = (sorted(&self.words), self.ordinals.as_deref().map(sorted));
-        let (mut slots, mut start, mut kept) = (Vec::new(), 0, 0);
-        for end in &mut offsets[1..] {
-            let members = std::mem::replace(&mut start, *end as usize)..*end as usize;
-            // An open-addressed table of positions among the kept words, counted from 1.
-            slots.clear();
-            slots.resize((2 * members.len()).next_power_of_two(), 0u32);
-            let mask = slots.len() - 1;
-            for member in members {
-                let canonical = self.vocabulary.canonical(words[member]);
-                let mut slot = mix(canonical) as usize & mask;
-                while slots[slot] != 0 && self.vocabulary.canonical(words[slots[slot] as usize - 1]) != canonical {
-                    slot = (slot + 1) & mask;
-                }
-                let is_new = slots[slot] == 0;
-                if is_new {
-                    kept += 1;
-                    slots[slot] = kept;
-                }
-                let target = slots[slot] as usize - 1;
-                if is_new || ordinals.as_ref().is_some_and(|ordinals| ordinals[member] < ordinals[target]) {
-                    words[target] = words[member];
-                    ordinals.iter_mut().for_each(|ordinals| ordinals[target] = ordinals[member]);
-                }
+        self.members.sort(0..self.owners.len(), &self.owners, &offsets);
+        if drops_repeats {
+            let mut sieve =
+                Sieve { members: &mut self.members, vocabulary: &self.vocabulary, seen: HashTable::new(), kept: 0 };
+            let mut start = 0;
+            for end in &mut offsets[1..] {
+                sieve.sift_group(std::mem::replace(&mut start, *end as usize)..*end as usize);
+                *end = sieve.kept as u32;
             }
-            *end = kept;
+            let kept = sieve.kept;
+            self.members.buffers().for_each(|buffer| buffer.truncate(kept));
         }
-        words.truncate(kept as usize);
-        ordinals.iter_mut().for_each(|ordinals| ordinals.truncate(kept as usize));
-        (self.words, self.ordinals) = (words, ordinals);
         offsets
+    }
+}
+
+impl Members {
+    fn buffers(&mut self) -> impl Iterator<Item = &mut Vec<u64>> {
+        std::iter::once(&mut self.words).chain(&mut self.ordinals)
+    }
+
+    fn sort(&mut self, range: Range<usize>, buckets: &[u32], offsets: &[u32]) {
+        for buffer in self.buffers().filter(|_| offsets.len() > 2) {
+            let sorted = sort_by_group(buffer[range.clone()].iter().copied(), buckets, offsets);
+            if sorted.len() == buffer.len() { *buffer = sorted } else { buffer[range.clone()].copy_from_slice(&sorted) }
+        }
+    }
+}
+
+/// Moves the distinct members of one group after another to the front.
+struct Sieve<'a> {
+    members: &'a mut Members,
+    vocabulary: &'a Vocabulary,
+    /// Canonical words, and where each was kept.
+    seen: HashTable<(u64, u32)>,
+    kept: usize,
+}
+
+impl Sieve<'_> {
+    fn sift_group(&mut self, range: Range<usize>) {
+        if range.len() <= 2 * CACHED_MEMBERS {
+            return self.sift(range);
+        }
+        let count = (range.len() / CACHED_MEMBERS).next_power_of_two();
+        let bucket = |&word: &u64| (mix(self.vocabulary.canonical(word)) >> 32) as u32 & (count as u32 - 1);
+        let buckets: Vec<u32> = self.members.words[range.clone()].iter().map(bucket).collect();
+        let offsets = group_offsets(&buckets, count);
+        self.members.sort(range.clone(), &buckets, &offsets);
+        offsets.windows(2).for_each(|pair| self.sift(range.start + pair[0] as usize..range.start + pair[1] as usize));
+    }
+
+    fn sift(&mut self, range: Range<usize>) {
+        let capacity = 2 * range.len().min(2 * CACHED_MEMBERS);
+        if !(capacity..=8 * capacity + 64).contains(&self.seen.capacity()) {
+            self.seen = HashTable::with_capacity(capacity);
+        }
+        self.seen.clear();
+        let Members { words, ordinals } = &mut *self.members;
+        for member in range {
+            let canonical = self.vocabulary.canonical(words[member]);
+            let entry = self.seen.entry(mix(canonical), |seen| seen.0 == canonical, |seen| mix(seen.0));
+            let target = entry.or_insert((canonical, self.kept as u32)).get().1 as usize;
+            let is_new = target == self.kept;
+            self.kept += usize::from(is_new);
+            if ordinals.as_ref().is_none_or(|ordinals| is_new || ordinals[member] < ordinals[target]) {
+                words[target] = words[member];
+                ordinals.iter_mut().for_each(|ordinals| ordinals[target] = ordinals[member]);
+            }
+        }
     }
 }
 
 impl Accumulator for Set {
     fn update(&mut self, groups: Groups, argument: &Column, _: &[Column], first_ordinal: u64) {
         let present = argument.has_kind(|kind| kind != Kind::Missing);
-        if self.ordinals.is_none() && !present.has_false() {
+        if self.members.ordinals.is_none() && !present.has_false() {
             self.append(groups, groups.of_rows, argument);
         } else {
             let (owners, ordinals) = keep(&present, groups, first_ordinal);
             self.append(groups, &owners, &argument.filter(&present));
-            if let Some(known) = &mut self.ordinals {
+            if let Some(known) = &mut self.members.ordinals {
                 known.extend(ordinals);
             }
         }
@@ -105,30 +155,30 @@ impl Accumulator for Set {
     fn merge(&mut self, groups: Groups, states: &mut States) {
         let (owners, values) = next_elements(groups, states);
         self.append(groups, &owners, &values);
-        if let Some(known) = &mut self.ordinals {
+        if let Some(known) = &mut self.members.ordinals {
             known.extend_from_slice(&read_words(&next_elements(groups, states).1));
         }
     }
 
     fn into_states(mut self: Box<Self>) -> Vec<Column> {
-        let members = Lists::new(self.drop_repeats(), self.vocabulary.decode(&self.words));
-        match self.ordinals {
+        let members = Lists::new(self.sort_by_group(self.compaction_pays), self.vocabulary.decode(&self.members.words));
+        match self.members.ordinals {
             Some(ordinals) => lists_with_ordinals(members, ordinals),
             None => vec![members.into()],
         }
     }
 
     fn finish(mut self: Box<Self>) -> Column {
-        let offsets = self.drop_repeats();
-        let members = match self.ordinals {
-            Some(_) => self.vocabulary.decode(&self.words),
-            None => Column::constant(Value::Null, self.words.len()),
+        let offsets = self.sort_by_group(true);
+        let members = match self.members.ordinals {
+            Some(_) => self.vocabulary.decode(&self.members.words),
+            None => Column::constant(Value::Null, self.members.words.len()),
         };
         Lists::new(offsets, members).into()
     }
 
     fn memory_size(&self) -> usize {
-        let ordinals = self.ordinals.as_ref().map_or(0, Vec::capacity);
-        self.vocabulary.memory_size() + 4 * self.owners.capacity() + 8 * (self.words.capacity() + ordinals)
+        let words = self.members.words.capacity() + self.members.ordinals.as_ref().map_or(0, Vec::capacity);
+        self.vocabulary.memory_size() + 4 * self.owners.capacity() + 8 * words
     }
 }

@@ -5,8 +5,8 @@ use bumpalo::Bump;
 use memchr::memmem;
 
 use super::stringify::coerce;
-use super::{as_int, new_array};
 use crate::expression::operator::{Absent, Kernel, Named, Operator, RowFunction, Signature};
+use crate::functions::{as_int, new_array};
 
 pub const OPERATORS: &[Operator] = &[
     Operator::new("$concat", Signature::ANY, Kernel::Rows(concat)).stopping_at_null(),

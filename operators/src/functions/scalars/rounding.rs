@@ -72,7 +72,7 @@ fn check_places(operator: &str, places: Value) -> Result<i32> {
     ensure!(places.is_number(), 16004, "the places of {operator} must be a number, not {}", places.kind());
     let whole =
         places.truncated().ok_or_else(|| error!(31109, "the places of {operator} are out of range: {places}"))?;
-    ensure!(super::as_int(places).is_some(), 51082, "the places of {operator} must be whole, not {places}");
+    ensure!(crate::functions::as_int(places).is_some(), 51082, "the places of {operator} must be whole, not {places}");
     ensure!((-20..=100).contains(&whole), 51083, "the places of {operator} must be from -20 to 100, not {places}");
     Ok(whole as i32)
 }

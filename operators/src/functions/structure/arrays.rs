@@ -38,7 +38,7 @@ fn element_at(arrays: &Column, indexes: &Column) -> Result<Column> {
         }
         ensure!(array.kind() == Kind::Array, 28689, "an element can be taken from an array, not {}", array.kind());
         ensure!(index.is_number(), 28690, "the index of $arrayElemAt must be a number, not {}", index.kind());
-        super::as_int(index)
+        crate::functions::as_int(index)
             .map(Value::Int)
             .ok_or_else(|| error!(28691, "the index of $arrayElemAt must fit an int: {index}"))
     })?;

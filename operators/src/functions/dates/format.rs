@@ -6,10 +6,10 @@ use aggrow_document::calendar::Moment;
 use aggrow_document::{Result, Value, error, fail};
 use bumpalo::Bump;
 
-use super::dates::{Zone, instant};
-use super::new_string;
-use super::stringify::check_printable_year;
+use super::parts::{Zone, instant};
 use crate::expression::operator::{Absent, Kernel, Named, Operator, Signature};
+use crate::functions::new_string;
+use crate::functions::scalars::stringify::check_printable_year;
 
 pub const OPERATORS: &[Operator] = &[Operator::new("$dateToString", SIGNATURE, Kernel::Rows(date_to_string))];
 

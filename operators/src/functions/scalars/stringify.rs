@@ -2,6 +2,7 @@
 
 use aggrow_document::calendar::Moment;
 use aggrow_document::{Result, Value, code, ensure, fail};
+use base64::prelude::{BASE64_STANDARD, Engine};
 use bumpalo::Bump;
 
 /// What string operators make of an argument that is not a string.
@@ -12,8 +13,7 @@ pub fn coerce<'a>(value: Value<'a>, arena: &'a Bump) -> Result<&'a [u8]> {
         Value::Double(number) if number.is_nan() => "nan".into(),
         Value::Double(number) if number.is_infinite() => number.to_string(),
         Value::Double(number) => general_notation(&format!("{number:.5e}"), 6),
-        Value::Timestamp(stamp) => format!("Timestamp({}, {})", stamp >> 32, stamp as u32),
-        Value::Int(_) | Value::Long(_) | Value::Decimal(_) | Value::Date(_) => convert(value)?,
+        Value::Timestamp(_) | Value::Int(_) | Value::Long(_) | Value::Decimal(_) | Value::Date(_) => convert(value)?,
         _ => fail!(16007, "cannot convert {} to a string", value.kind()),
     };
     Ok(arena.alloc_slice_copy(text.as_bytes()))
@@ -33,8 +33,36 @@ pub fn convert(value: Value) -> Result<String> {
             check_printable_year(Moment(millis).date().year)?;
             format!("{}Z", Moment(millis))
         }
+        Value::String(text) | Value::Symbol(text) | Value::Code(text) => String::from_utf8_lossy(text).into(),
+        Value::Timestamp(_) => value.to_string(),
+        Value::Regex(regex) => {
+            format!("/{}/{}", String::from_utf8_lossy(regex.pattern()), String::from_utf8_lossy(regex.options()))
+        }
+        Value::Binary(4, bytes) if bytes.len() == 16 => {
+            bson::Uuid::from_bytes(std::array::from_fn(|at| bytes[at])).to_string()
+        }
+        Value::Binary(_, bytes) => BASE64_STANDARD.encode(bytes),
+        Value::MinKey => "MinKey".into(),
+        Value::MaxKey => "MaxKey".into(),
+        Value::Array(items) => format!("[{}]", items.values().map(json).collect::<Result<Vec<_>>>()?.join(",")),
+        Value::Document(fields) => {
+            let field = |(name, value)| Ok(format!("\"{name}\":{}", json(value)?));
+            format!("{{{}}}", fields.entries().map(field).collect::<Result<Vec<_>>>()?.join(","))
+        }
         _ => fail!(code::CONVERSION_FAILURE, "cannot convert {} to string", value.kind()),
     })
+}
+
+/// A member of a document or array. Whatever JSON has no form for is quoted.
+fn json(value: Value) -> Result<String> {
+    let is_bare = match value {
+        _ if value.is_nullish() => return Ok("null".into()),
+        Value::Double(number) => number.is_finite(),
+        Value::Decimal(number) => number.is_finite(),
+        _ => matches!(value, Value::Int(_) | Value::Long(_) | Value::Bool(_) | Value::Array(_) | Value::Document(_)),
+    };
+    let text = convert(value)?;
+    Ok(if is_bare { text } else { Value::text(&text).to_string().replace('\u{7f}', "\\u007f") })
 }
 
 pub fn check_printable_year(year: i32) -> Result<()> {

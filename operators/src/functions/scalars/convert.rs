@@ -3,9 +3,10 @@
 use aggrow_document::{Error, Kind, Result, Value, code, error};
 use bumpalo::Bump;
 
-use super::{new_string, stringify};
+use super::stringify;
 use crate::expression::drivers::unary_kernel;
 use crate::expression::operator::{Kernel, Operator, Signature};
+use crate::functions::new_string;
 
 pub const OPERATORS: &[Operator] = &[
     Operator::new("$toInt", Signature::exactly(1), unary_kernel!(to_int)),

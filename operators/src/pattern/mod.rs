@@ -1,13 +1,19 @@
 //! Regular expressions, run by PCRE2 as they are in MongoDB.
 
+mod automaton;
+
 use std::fmt;
+use std::sync::Arc;
 
 use aggrow_document::{Result, code, ensure, error, fail};
 use pcre2::bytes::{Regex, RegexBuilder};
 
+use self::automaton::Automaton;
+
 #[derive(Clone, Debug)]
 pub struct Pattern {
     compiled: Regex,
+    automaton: Option<Arc<Automaton>>,
     options: String,
 }
 
@@ -28,10 +34,14 @@ impl Pattern {
             };
         }
         let compiled = builder.build(&source).map_err(|error| error!(51091, "invalid regular expression: {error}"))?;
-        Ok(Self { compiled, options: options.into() })
+        Ok(Self { compiled, automaton: Automaton::new(&source, &options).map(Arc::new), options: options.into() })
     }
 
+    #[inline]
     pub fn is_match(&self, text: &[u8]) -> Result<bool> {
+        if let Some(is_match) = self.automaton.as_ref().and_then(|automaton| automaton.is_match(text)) {
+            return Ok(is_match);
+        }
         self.compiled.is_match(text).map_err(|error| error!(51156, "the regular expression {self} failed: {error}"))
     }
 

@@ -1,0 +1,3 @@
+//! Compares aggrow with a running mongod.
+
+fn main() {}

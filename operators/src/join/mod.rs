@@ -1,0 +1,1 @@
+//! Matches documents with those of another collection.

@@ -1,0 +1,1 @@
+//! `$setWindowFields`, `$densify` and `$fill`.

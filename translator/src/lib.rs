@@ -6,4 +6,4 @@ mod rewrite;
 mod stage;
 
 pub use lower::{DOCUMENT, KEY, Node, Operation, ScanSpec, document_schema, keyed_schema};
-pub use stage::{Action, Origin, Pipeline, Slice, Stage};
+pub use stage::{Action, Origin, Pipeline, Slice, Source, Stage, Target};

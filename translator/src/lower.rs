@@ -11,7 +11,7 @@ use arrow_schema::{DataType, Field, Schema, SchemaRef};
 use datafusion_common::{DFSchema, DFSchemaRef};
 use datafusion_expr::{Expr, Extension, LogicalPlan, Sort, UserDefinedLogicalNodeCore, ident};
 
-use crate::{Action, Pipeline, Stage};
+use crate::{Action, Pipeline, Source, Stage, Target};
 
 /// The column of BSON in which documents pass through DataFusion's own nodes.
 pub const DOCUMENT: &str = "document";
@@ -27,7 +27,11 @@ pub struct Node {
 
 #[derive(Debug)]
 pub enum Operation {
-    Scan(ScanSpec),
+    Scan(Source, ScanSpec),
+    Out {
+        target: Target,
+        passes_on: bool,
+    },
     /// For `$sort`, this only gives each document the key that the sort above it goes by.
     Stage(Stage),
 }
@@ -57,23 +61,32 @@ pub fn keyed_schema() -> SchemaRef {
 
 impl Pipeline {
     pub fn lower(&self) -> LogicalPlan {
-        let (scan, stages) = match &self.stages[..] {
+        let scan = |filter, need| node(Operation::Scan(self.source.clone(), ScanSpec { filter, need }), Vec::new());
+        let (mut plan, stages) = match &self.stages[..] {
+            [first, rest @ ..] if self.source == Source::Nothing => {
+                (node(Operation::Stage(first.clone()), Vec::new()), rest)
+            }
             [Stage { action: Action::Match(filter), output, .. }, rest @ ..] if !filter.can_fail() => {
-                (ScanSpec { filter: filter.clone(), need: output.clone() }, rest)
+                (scan(filter.clone(), output.clone()), rest)
             }
-            all => (ScanSpec { filter: Predicate::ALWAYS, need: all.first().map_or(Need::Whole, Stage::need) }, all),
+            all => (scan(Predicate::ALWAYS, self.need()), all),
         };
-        stages.iter().fold(node(Operation::Scan(scan), Vec::new()), |input, stage| {
-            let plan = node(Operation::Stage(stage.clone()), vec![input]);
-            match stage.action {
-                Action::Sort(_) => LogicalPlan::Sort(Sort {
-                    expr: vec![ident(KEY).sort(true, true)],
-                    input: Arc::new(plan),
-                    fetch: None,
-                }),
-                _ => plan,
-            }
-        })
+        for (stage, number) in stages.iter().zip(1..) {
+            let over = |inputs| node(Operation::Stage(stage.clone()), inputs);
+            plan = match &stage.action {
+                Action::Sort(_) => {
+                    let (expr, input) = (vec![ident(KEY).sort(true, true)], Arc::new(over(vec![plan])));
+                    LogicalPlan::Sort(Sort { expr, input, fetch: None })
+                }
+                Action::Union(pipeline) => over(vec![plan, pipeline.lower()]),
+                Action::Out(target) => {
+                    let passes_on = !self.is_silent || number < stages.len();
+                    node(Operation::Out { target: target.clone(), passes_on }, vec![plan])
+                }
+                _ => over(vec![plan]),
+            };
+        }
+        plan
     }
 }
 
@@ -84,7 +97,8 @@ fn node(operation: Operation, inputs: Vec<LogicalPlan>) -> LogicalPlan {
 impl UserDefinedLogicalNodeCore for Node {
     fn name(&self) -> &str {
         match &*self.operation {
-            Operation::Scan(_) => "Scan",
+            Operation::Scan(..) => "Scan",
+            Operation::Out { .. } => "$out",
             Operation::Stage(stage) => stage.origin.name,
         }
     }
@@ -106,7 +120,8 @@ impl UserDefinedLogicalNodeCore for Node {
 
     fn fmt_for_explain(&self, f: &mut fmt::Formatter) -> fmt::Result {
         match &*self.operation {
-            Operation::Scan(ScanSpec { filter, need }) => write!(f, "Scan: fields={need}, filter={filter}"),
+            Operation::Out { target, .. } => write!(f, "{{$out: {target}}}"),
+            Operation::Scan(_, ScanSpec { filter, need }) => write!(f, "Scan: fields={need}, filter={filter}"),
             Operation::Stage(stage) => write!(f, "{}", stage.action),
         }
     }

@@ -11,32 +11,44 @@ const MAX_TOP_K: u64 = 50_000;
 impl Pipeline {
     #[must_use]
     pub fn rewritten(self) -> Self {
-        let mut rewritten = Self::default();
-        for Stage { action, origin, .. } in self.stages {
+        self.reordered().pruned(Need::Whole)
+    }
+
+    fn reordered(mut self) -> Self {
+        for Stage { mut action, origin, .. } in std::mem::take(&mut self.stages) {
+            if let Action::Union(pipeline) = action {
+                action = Action::Union(pipeline.reordered());
+            }
             match action {
                 Action::Match(predicate) => {
-                    predicate.into_terms().into_iter().for_each(|term| rewritten.place_term(term, origin))
+                    predicate.into_terms().into_iter().for_each(|term| self.place_term(term, origin))
                 }
-                Action::Slice(slice) => rewritten.place_slice(slice, origin),
-                _ => rewritten.push(action, origin),
+                Action::Slice(slice) => self.place_slice(slice, origin),
+                _ => self.push(action, origin),
             }
         }
-        rewritten.pruned(Need::Whole)
+        self
     }
 
     /// Tells each stage, from the last to the first, which parts of its results are read.
     #[must_use]
-    pub fn pruned(mut self, mut output: Need) -> Self {
+    pub fn pruned(mut self, output: Need) -> Self {
+        self.prune(output);
+        self
+    }
+
+    fn prune(&mut self, mut output: Need) {
+        self.output = output.clone();
         for stage in self.stages.iter_mut().rev() {
             match &mut stage.action {
                 Action::Project(projection) => projection.prune(&output),
                 Action::Group(grouping) => grouping.prune(&output),
+                Action::Union(pipeline) => pipeline.prune(output.clone()),
                 _ => {}
             }
             stage.output = output;
             output = stage.need();
         }
-        self
     }
 
     fn push(&mut self, mut action: Action, origin: Origin) {
@@ -55,6 +67,9 @@ impl Pipeline {
         let mut at = self.stages.len();
         while let Some(earlier) = at.checked_sub(1).and_then(|before| move_before(&term, &self.stages[before].action)) {
             (term, at) = (earlier, at - 1);
+            if let Action::Union(pipeline) = &mut self.stages[at].action {
+                pipeline.place_term(term.clone(), origin);
+            }
         }
         match self.stages.get_mut(at).map(|stage| &mut stage.action) {
             Some(Action::Match(others)) if !others.can_fail() && !term.can_fail() => {
@@ -91,7 +106,7 @@ impl Pipeline {
 /// The condition that picks the same documents from the stage's input, if there is one.
 fn move_before(term: &Predicate, stage: &Action) -> Option<Predicate> {
     match stage {
-        Action::Sort(_) => Some(term.clone()),
+        Action::Sort(_) | Action::Union(_) => Some(term.clone()),
         Action::Project(projection) => term.rename(&|path| projection.source_of(path)),
         // These drop documents, which may be the very ones that a condition would fail on.
         _ if term.can_fail() => None,

@@ -2,16 +2,41 @@
 
 use std::fmt;
 
+use aggrow_document::text::join;
 use aggrow_document::{Error, Need};
+use aggrow_operators::expression::Expr;
 use aggrow_operators::group::Grouping;
 use aggrow_operators::projection::Projection;
 use aggrow_operators::query::Predicate;
 use aggrow_operators::sort::SortOrder;
 use aggrow_operators::{ReplaceRoot, Unwind};
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug)]
 pub struct Pipeline {
+    pub source: Source,
     pub stages: Vec<Stage>,
+    /// The parts of its results that are read.
+    pub output: Need,
+    /// Whether it ends by saving its documents, and so returns none.
+    pub is_silent: bool,
+}
+
+/// What a pipeline's first stage reads.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Source {
+    /// The collection that the query runs on.
+    Main,
+    Collection(String),
+    /// The first stage makes its own documents.
+    Nothing,
+}
+
+/// A collection to write.
+#[derive(Clone, Debug)]
+pub struct Target {
+    /// `None` is the query's own.
+    pub database: Option<String>,
+    pub collection: String,
 }
 
 #[derive(Clone, Debug)]
@@ -40,6 +65,10 @@ pub enum Action {
     /// A sort that keeps only so many documents.
     TopK(SortOrder, usize),
     Slice(Slice),
+    Union(Pipeline),
+    Documents(Expr),
+    /// Saves all of its input, whatever later stages take of it.
+    Out(Target),
 }
 
 /// `$skip`, `$limit`, or both.
@@ -47,6 +76,17 @@ pub enum Action {
 pub struct Slice {
     pub skip: u64,
     pub limit: Option<u64>,
+}
+
+impl Pipeline {
+    pub(crate) fn new(source: Source) -> Self {
+        Self { source, stages: Vec::new(), output: Need::Whole, is_silent: false }
+    }
+
+    /// The parts of its source that it reads.
+    pub fn need(&self) -> Need {
+        self.stages.first().map_or_else(|| self.output.clone(), Stage::need)
+    }
 }
 
 impl Stage {
@@ -67,7 +107,9 @@ impl Stage {
             Action::Unwind(unwind) => unwind.need(&self.output),
             Action::Group(grouping) => grouping.need(),
             Action::Sort(order) | Action::TopK(order, _) => along_with(order.need()),
-            Action::Slice(_) => self.output.clone(),
+            Action::Slice(_) | Action::Union(_) => self.output.clone(),
+            Action::Documents(_) => Need::OUTLINE,
+            Action::Out(_) => Need::Whole,
         }
     }
 }
@@ -88,9 +130,30 @@ impl fmt::Display for Action {
             Self::Group(grouping) => grouping.fmt(f),
             Self::Sort(order) => write!(f, "{{$sort: {order}}}"),
             Self::TopK(order, limit) => write!(f, "{{$sort: {order}}}, {{$limit: {limit}}}"),
+            Self::Union(pipeline) => match &pipeline.source {
+                Source::Collection(name) => write!(f, "{{$unionWith: {{coll: {name:?}, pipeline: {pipeline}}}}}"),
+                _ => write!(f, "{{$unionWith: {{pipeline: {pipeline}}}}}"),
+            },
+            Self::Documents(array) => write!(f, "{{$documents: {array}}}"),
+            Self::Out(target) => write!(f, "{{$out: {target}}}"),
             Self::Slice(Slice { skip, limit: None }) => write!(f, "{{$skip: {skip}}}"),
             Self::Slice(Slice { skip: 0, limit: Some(limit) }) => write!(f, "{{$limit: {limit}}}"),
             Self::Slice(Slice { skip, limit: Some(limit) }) => write!(f, "{{$skip: {skip}}}, {{$limit: {limit}}}"),
+        }
+    }
+}
+
+impl fmt::Display for Pipeline {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "[{}]", join(self.stages.iter().map(|stage| &stage.action)))
+    }
+}
+
+impl fmt::Display for Target {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &self.database {
+            Some(database) => write!(f, "{{db: {database:?}, coll: {:?}}}", self.collection),
+            None => write!(f, "{:?}", self.collection),
         }
     }
 }

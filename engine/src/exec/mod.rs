@@ -1,7 +1,9 @@
 //! Our physical operators.
 
+mod documents;
 mod group;
 mod node;
+mod out;
 mod planner;
 mod record_batches;
 mod scan;
@@ -9,6 +11,7 @@ mod slice;
 mod sort_keys;
 mod streaming;
 mod top_k;
+mod union;
 
 use std::fmt::Display;
 use std::sync::Arc;

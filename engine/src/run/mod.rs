@@ -4,6 +4,7 @@ mod clock;
 mod ordered;
 mod parallel;
 mod spill;
+mod spool;
 mod task;
 
 use aggrow_document::{Column, Result};
@@ -11,6 +12,7 @@ pub use clock::Clock;
 pub use ordered::in_order;
 pub use parallel::{catching, fold, lock, worker_thread};
 pub use spill::{SpillFile, SpillFolder};
+pub use spool::Spool;
 pub use task::{Task, from_datafusion, interrupted};
 
 /// Takes each batch of a morsel. An error stops the morsel.
@@ -25,6 +27,13 @@ pub type Flow = Box<dyn Iterator<Item = Result<Morsel>> + Send>;
 /// A morsel of documents that are already there.
 pub fn ready(documents: Column) -> Morsel {
     Box::new(move |sink| if documents.is_empty() { Ok(()) } else { sink(documents) })
+}
+
+/// A flow that is opened when its first morsel is asked for.
+pub fn deferred(open: impl FnOnce() -> Result<Flow> + Send + 'static) -> Flow {
+    Box::new(
+        std::iter::once_with(open).flat_map(|flow| flow.unwrap_or_else(|error| Box::new(std::iter::once(Err(error))))),
+    )
 }
 
 /// Numbers the documents of one morsel so that the numbers rise along the whole flow.

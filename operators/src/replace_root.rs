@@ -17,7 +17,11 @@ impl ReplaceRoot {
     }
 
     pub fn apply(&self, documents: &Column) -> Result<Column> {
-        let roots = self.0.evaluate(&Scope::new(documents))?;
+        self.apply_in(&Scope::new(documents))
+    }
+
+    pub fn apply_in(&self, scope: &Scope) -> Result<Column> {
+        let roots = self.0.evaluate(scope)?;
         if let Some(row) = roots.has_kind(|kind| kind != Kind::Document).set_indices().next() {
             let found = roots.outline().values().get(row).kind();
             fail!(40228, "the new root must be a document, but {} is {found}", self.0);

@@ -8,9 +8,12 @@ use aggrow_document::order::compare;
 use aggrow_document::text::join;
 use aggrow_document::{Column, Document, Kind, Name, Need, Path, Result, Value, code, ensure, fail, sort_key};
 
+use crate::collation::Collation;
+
 #[derive(Clone, Debug)]
 pub struct SortOrder {
     pub keys: Vec<SortKey>,
+    collation: Collation,
 }
 
 #[derive(Clone, Debug)]
@@ -45,7 +48,20 @@ impl SortOrder {
             keys.push(SortKey { path, descending: sign == Some(-1) });
         }
         ensure!(keys.len() <= Self::MAX_KEYS, 13103, "a sort has at most {} keys", Self::MAX_KEYS);
-        Ok(Self { keys })
+        Ok(Self::new(keys))
+    }
+
+    pub fn new(keys: Vec<SortKey>) -> Self {
+        Self { keys, collation: Collation::default() }
+    }
+
+    #[must_use]
+    pub fn collated(self, collation: &Collation) -> Self {
+        Self { collation: collation.clone(), ..self }
+    }
+
+    pub fn collation(&self) -> &Collation {
+        &self.collation
     }
 
     pub fn need(&self) -> Need {
@@ -58,18 +74,18 @@ impl SortOrder {
         self.keys.iter().map(|key| key.descending).collect()
     }
 
-    /// A column for each key. Missing sorts as null, and an array as whichever of its elements sorts first.
+    /// Collation keys for each path. Missing sorts as null, and an array as whichever of its elements sorts first.
     pub fn evaluate(&self, documents: &Column) -> Result<Vec<Column>> {
         let without_arrays = |key: &SortKey| {
             let step = |column: Column, name: &Name| {
                 Some(column.field(name)).filter(|field| !field.has_kind(|kind| kind == Kind::Array).has_true())
             };
-            key.path.iter().try_fold(documents.clone(), step).map(|column| column.or_null())
+            key.path.iter().try_fold(documents.clone(), step)
         };
-        if let Some(columns) = self.keys.iter().map(without_arrays).collect() {
-            return Ok(columns);
+        if let Some(columns) = self.keys.iter().map(without_arrays).collect::<Option<Vec<_>>>() {
+            return Ok(columns.iter().map(|column| self.collation.keys(&column.or_null())).collect());
         }
-        let (documents, directions) = (documents.prune(&self.need()).values(), self.directions());
+        let (documents, directions) = (self.collation.keys(&documents.prune(&self.need())).values(), self.directions());
         let mut columns: Vec<Builder> = self.keys.iter().map(|_| Builder::default()).collect();
         for document in documents.iter() {
             let cursors = self.keys.iter().map(|key| Cursor::At(document, &key.path)).collect();

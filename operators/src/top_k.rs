@@ -36,6 +36,7 @@ impl<'a> TopK<'a> {
         let null = sort_key::abbreviate(Value::Null);
         match &bounds.range {
             _ if bounds.has_arrays => 0,
+            Some((low, high)) if order.collation().affects(low.kind()) || order.collation().affects(high.kind()) => 0,
             Some((_, high)) if order.keys[0].descending => !sort_key::abbreviate(high.get()),
             None if order.keys[0].descending => !null,
             Some((low, _)) if !bounds.has_gaps && low.kind() != Kind::Double => sort_key::abbreviate(low.get()),

@@ -106,7 +106,7 @@ fn replace(documents: Column, path: &[Name], column: Column) -> Column {
 }
 
 /// Sets the value at a path, and makes a document of whatever is in the way.
-fn set(documents: Column, path: &[Name], column: Column) -> Column {
+pub(crate) fn set(documents: Column, path: &[Name], column: Column) -> Column {
     let Some((name, rest)) = path.split_first() else { return column };
     let column = set(documents.field(name), rest, column);
     documents.with_field(Field::computed(name.clone(), column))

@@ -1,53 +1,10 @@
 //! Evaluates expressions over a batch.
 
-use aggrow_document::column::{Data, Field, Lists, Mask, ScalarBuffer, rows_of, uniform};
-use aggrow_document::{Column, Kind, Name, Result};
+use aggrow_document::column::{Data, Field, Lists, Mask, uniform};
+use aggrow_document::{Column, Name, Result};
 
 use super::operator::Kernel;
-use super::{Call, Expr, drivers};
-
-/// The documents that an expression is evaluated on. Narrowing it copies nothing until a field is read.
-#[derive(Clone)]
-pub struct Scope<'a> {
-    documents: &'a Column,
-    rows: Option<ScalarBuffer<u32>>,
-}
-
-impl<'a> Scope<'a> {
-    pub fn new(documents: &'a Column) -> Self {
-        Self { documents, rows: None }
-    }
-
-    pub(crate) fn len(&self) -> usize {
-        self.rows.as_ref().map_or(self.documents.len(), |rows| rows.len())
-    }
-
-    pub(crate) fn take(&self, mut rows: Vec<u32>) -> Self {
-        if let Some(outer) = &self.rows {
-            rows.iter_mut().for_each(|row| *row = outer[*row as usize]);
-        }
-        Self { documents: self.documents, rows: Some(rows.into()) }
-    }
-
-    pub(crate) fn filter(&self, marked: &Mask) -> Self {
-        if marked.has_false() { self.take(rows_of(marked)) } else { self.clone() }
-    }
-
-    fn read(&self, path: &[Name]) -> Column {
-        let column = follow(self.documents, path);
-        self.rows.as_ref().map_or(column.clone(), |rows| column.take(rows))
-    }
-}
-
-/// A path through an array gives the array of what the rest of the path finds in the documents among its elements.
-fn follow(column: &Column, path: &[Name]) -> Column {
-    let Some((name, rest)) = path.split_first() else { return column.clone() };
-    let in_documents = |column: &Column| follow(&column.field(name), rest);
-    let Some(lists) = column.arrays() else { return in_documents(column) };
-    let found = lists.with_elements(in_documents(lists.elements()));
-    let found = found.retain(&found.elements().has_kind(|kind| kind != Kind::Missing));
-    Column::choose(&column.has_kind(|kind| kind == Kind::Array), &found.into(), &in_documents(column))
-}
+use super::{Call, Expr, Scope, drivers};
 
 impl Expr {
     pub fn evaluate(&self, scope: &Scope) -> Result<Column> {
@@ -56,6 +13,8 @@ impl Expr {
             _ if len == 0 => Ok(Column::missing(0)),
             Self::Constant(value) => Ok(Column::constant(value.clone(), len)),
             Self::Path(path) => Ok(scope.read(path)),
+            Self::Variable(name, path) => Ok(scope.read_variable(name, path)),
+            Self::Lambda(lambda) => lambda.body.evaluate(scope),
             Self::Object(fields) => {
                 let field = |(name, field): &(Name, Self)| Ok(Field::computed(name.clone(), field.evaluate(scope)?));
                 Ok(Column::documents(len, fields.iter().map(field).collect::<Result<_>>()?))
@@ -91,6 +50,9 @@ impl Call {
             };
             columns.push(column?);
         }
+        if self.operator.is_volatile {
+            return self.run(&columns, scope.len());
+        }
         if columns.iter().all(|column| column.as_constant().is_some()) {
             let firsts: Vec<Column> = columns.iter().map(|column| column.slice(0, 1)).collect();
             return Ok(Column::constant(self.run(&firsts, 1)?.values().get(0), scope.len()));
@@ -124,10 +86,11 @@ impl Call {
     }
 
     fn run(&self, columns: &[Column], len: usize) -> Result<Column> {
-        match self.operator.kernel {
-            Kernel::Rows(function) => drivers::rows(columns, len, function),
-            Kernel::Columns(kernel) => kernel(columns),
-            Kernel::Lazy(_) => unreachable!("a lazy kernel evaluates its own arguments"),
+        match (self.operator.kernel, &self.prepared) {
+            (_, Some(prepared)) => prepared.run(columns, len),
+            (Kernel::Rows(function), _) => drivers::rows(columns, len, function),
+            (Kernel::Columns(kernel), _) => kernel(columns),
+            _ => unreachable!("the other kernels are prepared or evaluate their own arguments"),
         }
     }
 }

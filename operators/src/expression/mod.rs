@@ -1,33 +1,52 @@
 //! Aggregation expressions: their checked form, and what a planner may ask about them.
 
+mod context;
 pub(crate) mod drivers;
 mod evaluate;
+mod needs;
 pub(crate) mod operator;
 mod parse;
+mod scope;
 
 use std::fmt;
 
 use aggrow_document::column::MemoKey;
 use aggrow_document::text::join;
-use aggrow_document::{Name, Need, OwnedValue, Path, Value};
-pub use evaluate::Scope;
-pub use operator::Operator;
-pub use parse::Context;
+use aggrow_document::{Name, OwnedValue, Path, Value};
+pub(crate) use context::CURRENT;
+pub use context::Context;
+pub(crate) use needs::Needs;
+use operator::Prepared;
+pub use operator::{Operator, Parameters};
+pub use scope::Scope;
+
+pub use crate::functions::operators;
 
 #[derive(Clone, Debug)]
 pub enum Expr {
     Constant(OwnedValue),
     /// A path in the current document.
     Path(Path),
+    /// A path in a variable that is bound at run time.
+    Variable(Name, Path),
     Object(Vec<(Name, Expr)>),
     Array(Vec<Expr>),
     Call(Call),
+    /// An argument that its operator evaluates with more variables bound.
+    Lambda(Box<Lambda>),
+}
+
+#[derive(Clone, Debug)]
+pub struct Lambda {
+    pub(crate) parameters: Vec<Name>,
+    pub(crate) body: Expr,
 }
 
 #[derive(Clone, Debug)]
 pub struct Call {
     operator: &'static Operator,
     arguments: Vec<Expr>,
+    prepared: Option<Prepared>,
     memo: MemoKey,
 }
 
@@ -43,34 +62,55 @@ impl Expr {
         }
     }
 
+    /// The operator's name and its arguments.
+    pub fn as_call(&self) -> Option<(&'static str, &[Self])> {
+        match self {
+            Self::Call(call) => Some((call.operator.name, &call.arguments)),
+            _ => None,
+        }
+    }
+
+    /// The two sides of an `$eq`.
+    pub fn as_equality(&self) -> Option<(&Self, &Self)> {
+        match self.as_call()? {
+            ("$eq", [a, b]) => Some((a, b)),
+            _ => None,
+        }
+    }
+
     fn children(&self) -> Vec<&Self> {
         match self {
-            Self::Constant(_) | Self::Path(_) => Vec::new(),
+            Self::Constant(_) | Self::Path(_) | Self::Variable(..) => Vec::new(),
             Self::Object(fields) => fields.iter().map(|(_, field)| field).collect(),
             Self::Array(items) | Self::Call(Call { arguments: items, .. }) => items.iter().collect(),
+            Self::Lambda(lambda) => vec![&lambda.body],
         }
+    }
+
+    fn contains(&self, test: &dyn Fn(&Self) -> bool) -> bool {
+        test(self) || self.children().into_iter().any(|child| child.contains(test))
     }
 
     /// Whether some document could make it fail. If so, it must run on exactly the rows that MongoDB runs it on.
     pub fn can_fail(&self) -> bool {
-        matches!(self, Self::Call(call) if call.operator.can_fail) || self.children().into_iter().any(Self::can_fail)
+        self.contains(&|part| matches!(part, Self::Call(call) if call.operator.can_fail))
     }
 
-    /// Adds to `input` what must be read to give the `result` parts of this expression's value.
-    pub fn add_need(&self, result: &Need, input: &mut Need) {
+    /// Whether it may give another value each time that it is evaluated.
+    pub fn is_volatile(&self) -> bool {
+        self.contains(&|part| matches!(part, Self::Call(call) if call.operator.is_volatile))
+    }
+
+    pub fn reads_document(&self) -> bool {
+        self.contains(&|part| matches!(part, Self::Path(_)))
+    }
+
+    /// Whether it reads a variable of this name that is bound outside it.
+    pub fn reads_variable(&self, name: &str) -> bool {
         match self {
-            Self::Constant(_) => {}
-            Self::Path(path) => input.add(path, result),
-            Self::Object(fields) => {
-                fields
-                    .iter()
-                    .for_each(|(name, field)| field.add_need(result.field(name).unwrap_or(&Need::OUTLINE), input));
-            }
-            Self::Array(items) => items.iter().for_each(|item| item.add_need(result, input)),
-            Self::Call(call) => {
-                let need = if call.operator.reads_length { Need::Length } else { Need::Whole };
-                call.arguments.iter().for_each(|argument| argument.add_need(&need, input));
-            }
+            Self::Variable(variable, _) => **variable == *name,
+            Self::Lambda(lambda) if lambda.parameters.iter().any(|parameter| **parameter == *name) => false,
+            _ => self.children().into_iter().any(|child| child.reads_variable(name)),
         }
     }
 
@@ -78,7 +118,7 @@ impl Expr {
     pub fn rename(&self, rename: &dyn Fn(&Path) -> Option<Path>) -> Option<Self> {
         let all = |items: &[Self]| items.iter().map(|item| item.rename(rename)).collect::<Option<Vec<_>>>();
         Some(match self {
-            Self::Constant(_) => self.clone(),
+            Self::Constant(_) | Self::Variable(..) => self.clone(),
             Self::Path(path) => Self::Path(rename(path)?),
             Self::Object(fields) => Self::Object(
                 fields
@@ -87,7 +127,14 @@ impl Expr {
                     .collect::<Option<_>>()?,
             ),
             Self::Array(items) => Self::Array(all(items)?),
-            Self::Call(call) => Self::Call(Call { arguments: all(&call.arguments)?, ..*call }),
+            Self::Call(call) if call.operator.is_volatile => return None,
+            Self::Call(call) => {
+                Self::Call(Call { arguments: all(&call.arguments)?, prepared: call.prepared.clone(), ..*call })
+            }
+            Self::Lambda(lambda) => Self::Lambda(Box::new(Lambda {
+                parameters: lambda.parameters.clone(),
+                body: lambda.body.rename(rename)?,
+            })),
         })
     }
 }
@@ -102,6 +149,9 @@ impl fmt::Display for Expr {
             Self::Object(fields) => {
                 write!(f, "{{{}}}", join(fields.iter().map(|(name, field)| format!("{name}: {field}"))))
             }
+            Self::Variable(name, path) if path.is_empty() => write!(f, "\"$${name}\""),
+            Self::Variable(name, path) => write!(f, "\"$${name}.{path}\""),
+            Self::Lambda(lambda) => write!(f, "({}) => {}", join(&lambda.parameters), lambda.body),
             Self::Array(items) => write!(f, "[{}]", join(items)),
             Self::Call(call) => {
                 write!(f, "{{{}: {}}}", call.operator.name, call.operator.signature.describe(&call.arguments))

@@ -1,45 +1,13 @@
 //! Checks an expression and folds its constant parts.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashSet;
 use std::sync::Arc;
 
-use aggrow_document::{Column, Document, Name, OwnedValue, Path, Result, Value, code, ensure, fail};
+use aggrow_document::{Column, Document, Path, Result, Value, code, ensure, fail};
 
-use super::{Call, Expr, Operator, Scope};
+use super::{CURRENT, Call, Context, Expr, Operator, Scope};
 use crate::Family;
 use crate::functions::operators;
-
-/// The variables that a pipeline's expressions can name.
-#[derive(Clone, Debug)]
-pub struct Context {
-    variables: HashMap<Name, OwnedValue>,
-}
-
-impl Context {
-    /// Fixes `$$NOW`, and evaluates the definitions of the `let` option in order.
-    pub fn new(definitions: Document, _collation: Document) -> Result<Self> {
-        let now = Value::Date(jiff::Timestamp::now().as_millisecond());
-        let variables = [("NOW".into(), now.into()), ("REMOVE".into(), OwnedValue::MISSING)].into();
-        let mut context = Self { variables };
-        for (name, definition) in definitions.entries() {
-            check_variable_name(name, true)?;
-            let Expr::Constant(value) = Expr::parse(definition, &context).map_err(|error| error.in_field(name))? else {
-                fail!(4890500, "the variable '{name}' cannot refer to a document's fields");
-            };
-            context.variables.insert(name.into(), value);
-        }
-        Ok(context)
-    }
-}
-
-fn check_variable_name(name: &str, is_definition: bool) -> Result<()> {
-    let may_start =
-        |first: char| first.is_ascii_lowercase() || !first.is_ascii() || (!is_definition && first.is_ascii_uppercase());
-    let may_follow = |letter: char| letter.is_ascii_alphanumeric() || letter == '_' || !letter.is_ascii();
-    let is_valid = name.starts_with(may_start) && name.chars().all(may_follow);
-    ensure!(is_valid, code::FAILED_TO_PARSE, "'{name}' is not a valid name for a variable");
-    Ok(())
-}
 
 impl Expr {
     pub fn parse(source: Value, context: &Context) -> Result<Self> {
@@ -73,8 +41,13 @@ impl Expr {
             let supported = operators().map(|operator| operator.name).chain(["$literal"]);
             return Err(Family::Expression.unknown(name, unknown, supported));
         };
-        let arguments = operator.signature.parse(name, operand, context)?;
-        Self::Call(Call { operator, arguments, memo: Default::default() }).fold()
+        Self::call(operator, operator.signature.parse(name, operand, context)?, context)
+    }
+
+    pub(crate) fn call(operator: &'static Operator, arguments: Vec<Self>, context: &Context) -> Result<Self> {
+        let prepared = operator.kernel.prepare(&arguments, context)?;
+        let call = Self::Call(Call { operator, arguments, prepared, memo: Default::default() });
+        if operator.is_volatile { Ok(call) } else { call.fold() }
     }
 
     fn parse_object(document: Document, context: &Context) -> Result<Self> {
@@ -90,17 +63,19 @@ impl Expr {
     /// Parses what follows a `$`: a path, or another `$` and a variable.
     fn parse_reference(reference: &str, context: &Context) -> Result<Self> {
         ensure!(!reference.is_empty(), 16872, "'$' by itself is not a field path");
-        let Some(dotted) = reference.strip_prefix('$') else { return Path::parse(reference).map(Self::Path) };
-        let variable = dotted.split('.').next().unwrap_or_default();
-        check_variable_name(variable, false)?;
-        let value = context.variables.get(variable);
-        ensure!(
-            value.is_some() || matches!(variable, "ROOT" | "CURRENT"),
-            17276,
-            "the variable $${variable} is not defined"
-        );
-        let path = Self::Path(Path::parse(dotted)?[1..].iter().cloned().collect());
-        value.map_or(Ok(path.clone()), |value| path.evaluate_once(value.get()))
+        let (variable, path) = match reference.strip_prefix('$') {
+            Some(dotted) => {
+                let variable = context.look_up(dotted.split('.').next().unwrap_or_default())?;
+                (variable, Path::parse(dotted)?[1..].iter().cloned().collect())
+            }
+            None => (context.look_up(CURRENT)?, Path::parse(reference)?),
+        };
+        Ok(match variable {
+            Self::Constant(value) => Self::Path(path).evaluate_once(value.get())?,
+            Self::Path(start) => Self::Path(start.join(&path)),
+            Self::Variable(name, _) => Self::Variable(name.clone(), path),
+            _ => unreachable!("a name stands for a constant, a path or a variable"),
+        })
     }
 
     /// Evaluates now what no document can change, so that its errors come even from an empty collection.
@@ -111,7 +86,7 @@ impl Expr {
         Ok(self)
     }
 
-    fn evaluate_once(&self, root: Value) -> Result<Self> {
+    pub(super) fn evaluate_once(&self, root: Value) -> Result<Self> {
         Ok(Self::constant(self.evaluate(&Scope::new(&Column::constant(root, 1)))?.values().get(0)))
     }
 }

@@ -1,19 +1,24 @@
 //! Reshapes a batch of documents. A nested projection reaches into every array on its way.
 
 use aggrow_document::column::{Field, Lists};
-use aggrow_document::{Column, Kind, Name, Result};
+use aggrow_document::{Column, Kind, Name, Need, Result};
 
 use super::{Mode, Node, Projection, Tree};
 use crate::expression::Scope;
 
 impl Projection {
     pub fn apply(&self, documents: &Column) -> Result<Column> {
+        self.apply_in(&Scope::new(documents))
+    }
+
+    pub fn apply_in(&self, scope: &Scope) -> Result<Column> {
+        let documents = &scope.documents(|| Need::Whole);
         let kept = match self.mode {
             Mode::Include => self.tree.include(documents),
             Mode::Exclude { holds_places } => return Ok(self.tree.exclude(documents, holds_places)),
             Mode::Add => documents.clone(),
         };
-        self.tree.compute(kept, &Scope::new(documents))
+        self.tree.compute(kept, scope)
     }
 }
 

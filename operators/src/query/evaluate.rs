@@ -16,27 +16,32 @@ const SPARSE: usize = 8;
 impl Predicate {
     /// The rows that match.
     pub fn evaluate(&self, documents: &Column) -> Result<Mask> {
+        self.evaluate_in(&Scope::new(documents))
+    }
+
+    pub fn evaluate_in(&self, scope: &Scope) -> Result<Mask> {
+        let documents = || scope.documents(|| self.need());
         match self {
-            Self::And(terms) => still_open(terms, false, documents),
-            Self::Or(terms) => Ok(!&still_open(terms, true, documents)?),
-            Self::Not(inner) => Ok(!&inner.evaluate(documents)?),
-            Self::Expr(expr) => expr.test(&Scope::new(documents)),
-            Self::Field(field) if field.path.is_empty() => field.test_values(documents),
-            Self::Field(field) => field.test_along(documents, &field.path),
+            Self::And(terms) => still_open(terms, false, scope),
+            Self::Or(terms) => Ok(!&still_open(terms, true, scope)?),
+            Self::Not(inner) => Ok(!&inner.evaluate_in(scope)?),
+            Self::Expr(expr) => expr.test(scope),
+            Self::Field(field) if field.path.is_empty() => field.test_values(&documents()),
+            Self::Field(field) => field.test_along(&documents(), &field.path),
         }
     }
 }
 
 /// The rows for which no term gives the `decisive` result.
-fn still_open(terms: &[Predicate], decisive: bool, documents: &Column) -> Result<Mask> {
-    let mut open = uniform(true, documents.len());
+fn still_open(terms: &[Predicate], decisive: bool, scope: &Scope) -> Result<Mask> {
+    let mut open = uniform(true, scope.len());
     for term in terms {
         let results = match open.count_set_bits() {
             0 => break,
-            count if term.can_fail() || count < documents.len() / SPARSE => {
-                spread(&term.evaluate(&documents.prune(&term.need()).filter(&open))?, &open)
+            count if term.can_fail() || count < scope.len() / SPARSE => {
+                spread(&term.evaluate_in(&scope.filter(&open))?, &open)
             }
-            _ => term.evaluate(documents)?,
+            _ => term.evaluate_in(scope)?,
         };
         open &= &if decisive { !&results } else { results };
     }
@@ -136,6 +141,7 @@ impl Test {
                 });
                 return failure.into_inner().map_or(Ok(results), Err);
             }
+            Self::Collated { collation, on_keys, .. } => on_keys.apply(&collation.keys(column))?,
             Self::Exists => column.has_kind(|kind| kind != Kind::Missing),
             Self::Type(kinds) => column.has_kind(|kind| kinds.contains(&kind)),
             &Self::Mod { divisor, remainder } => {

@@ -7,10 +7,13 @@ mod prune;
 use std::fmt;
 
 use aggrow_document::column::MemoKey;
+use aggrow_document::order::compare;
 use aggrow_document::text::join;
 use aggrow_document::{Kind, Need, OwnedValue, Path};
 pub(crate) use evaluate::spread;
+pub use parse::operators;
 
+use crate::collation::Collation;
 use crate::comparison::Comparison;
 use crate::expression::Expr;
 use crate::pattern::Pattern;
@@ -49,6 +52,12 @@ enum Test {
     ElementMatches(Box<Predicate>),
     /// `$elemMatch` with conditions on the element itself.
     ElementPasses(Box<Predicate>),
+    /// A comparison that the collation affects, of which statistics therefore prove nothing.
+    Collated {
+        collation: Collation,
+        written: Box<Test>,
+        on_keys: Box<Test>,
+    },
 }
 
 impl Predicate {
@@ -83,16 +92,60 @@ impl Predicate {
         }
     }
 
+    /// The predicates that must all hold, with an `$and` in an `$expr` taken apart too.
+    pub fn into_conjuncts(self) -> Vec<Self> {
+        match self {
+            Self::And(terms) => terms.into_iter().flat_map(Self::into_conjuncts).collect(),
+            Self::Expr(ref expr) => match expr.as_call() {
+                Some(("$and", terms)) => {
+                    terms.iter().flat_map(|term| Self::Expr(term.clone()).into_conjuncts()).collect()
+                }
+                _ => vec![self],
+            },
+            _ => vec![self],
+        }
+    }
+
+    /// The two sides of `{$expr: {$eq: [a, b]}}`.
+    pub fn as_equality(&self) -> Option<(&Expr, &Expr)> {
+        match self {
+            Self::Expr(expr) => expr.as_equality(),
+            _ => None,
+        }
+    }
+
     pub fn is_always(&self) -> bool {
         matches!(self, Self::And(terms) if terms.is_empty())
     }
 
     pub fn can_fail(&self) -> bool {
+        self.has_expr(&Expr::can_fail)
+    }
+
+    pub fn is_volatile(&self) -> bool {
+        self.has_expr(&Expr::is_volatile)
+    }
+
+    pub fn reads_variable(&self, name: &str) -> bool {
+        self.has_expr(&|expr| expr.reads_variable(name))
+    }
+
+    fn has_expr(&self, test: &dyn Fn(&Expr) -> bool) -> bool {
         match self {
-            Self::And(terms) | Self::Or(terms) => terms.iter().any(Self::can_fail),
-            Self::Not(inner) => inner.can_fail(),
-            Self::Expr(expr) => expr.can_fail(),
+            Self::And(terms) | Self::Or(terms) => terms.iter().any(|term| term.has_expr(test)),
+            Self::Not(inner) => inner.has_expr(test),
+            Self::Expr(expr) => test(expr),
             Self::Field(_) => false,
+        }
+    }
+
+    /// Makes every comparison of strings go by the collation.
+    fn collate(&mut self, collation: &Collation) {
+        match self {
+            Self::And(terms) | Self::Or(terms) => terms.iter_mut().for_each(|term| term.collate(collation)),
+            Self::Not(inner) => inner.collate(collation),
+            Self::Expr(_) => {}
+            Self::Field(field) => field.test.collate(collation),
         }
     }
 
@@ -122,6 +175,23 @@ impl Predicate {
 }
 
 impl Test {
+    fn one_of(mut values: Vec<OwnedValue>) -> Self {
+        values.sort_by(|a, b| compare(a.get(), b.get()));
+        Self::In(values)
+    }
+
+    fn collate(&mut self, collation: &Collation) {
+        let is_affected = |operand: &OwnedValue| collation.affects(operand.kind());
+        let key = |operand: &OwnedValue| collation.key(operand.get());
+        let on_keys = match self {
+            Self::Compare(comparison, operand) if is_affected(operand) => Self::Compare(*comparison, key(operand)),
+            Self::In(operands) if operands.iter().any(is_affected) => Self::one_of(operands.iter().map(key).collect()),
+            Self::ElementMatches(predicate) | Self::ElementPasses(predicate) => return predicate.collate(collation),
+            _ => return,
+        };
+        *self = Self::Collated { collation: collation.clone(), written: self.clone().into(), on_keys: on_keys.into() };
+    }
+
     fn need(&self) -> Need {
         match self {
             Self::Exists | Self::Size(_) => Need::Length,
@@ -163,6 +233,7 @@ impl fmt::Display for Test {
             Self::Type(kinds) => write!(f, "$type: [{}]", join(kinds.iter().map(|kind| format!("\"{kind}\"")))),
             Self::Mod { divisor, remainder } => write!(f, "$mod: [{divisor}, {remainder}]"),
             Self::Size(size) => write!(f, "$size: {size}"),
+            Self::Collated { written, .. } => written.fmt(f),
             Self::ElementMatches(predicate) | Self::ElementPasses(predicate) => write!(f, "$elemMatch: {predicate}"),
         }
     }

@@ -1,7 +1,7 @@
 //! Checks a query.
 
 use aggrow_document::code::{BAD_VALUE, FAILED_TO_PARSE, TYPE_MISMATCH};
-use aggrow_document::order::compare;
+
 use aggrow_document::{Document, Kind, OwnedValue, Path, Result, Value, ensure, error, fail};
 
 use super::{Predicate, Test};
@@ -19,8 +19,15 @@ const ON_FIELDS: [&str; 17] = [
 
 impl Predicate {
     pub fn parse(query: Document, context: &Context) -> Result<Self> {
-        parse_query(query, Some(context))
+        let mut predicate = parse_query(query, Some(context))?;
+        predicate.collate(context.collation());
+        Ok(predicate)
     }
+}
+
+/// The names of the query operators.
+pub fn operators() -> impl Iterator<Item = &'static str> {
+    TOP_LEVEL.into_iter().chain(ON_FIELDS)
 }
 
 /// There is no context inside `$elemMatch`, where expressions are not allowed.
@@ -156,9 +163,9 @@ fn parse_in(path: &Path, choices: Document) -> Result<Predicate> {
             _ => values.push(comparable(choice)?),
         }
     }
-    values.sort_by(|a, b| compare(a.get(), b.get()));
+
     if !values.is_empty() {
-        terms.insert(0, Predicate::field(path, Test::In(values)));
+        terms.insert(0, Predicate::field(path, Test::one_of(values)));
     }
     Ok(Predicate::any(terms))
 }

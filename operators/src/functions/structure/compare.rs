@@ -3,25 +3,29 @@
 use aggrow_document::order::compare;
 use aggrow_document::{Column, Result, Value};
 
+use crate::collation::Collation;
 use crate::comparison::{Comparison, test_against};
 use crate::expression::drivers::run_binary;
 use crate::expression::operator::{Kernel, Operator, Signature};
 
 pub const OPERATORS: &[Operator] = &[
-    comparison("$cmp", |pair| run_binary!(&pair[0], &pair[1], |a, b| Ok(Value::Int(compare(a, b) as i32)))),
-    comparison("$eq", |pair| holds(&pair[0], Comparison::EQ, &pair[1])),
-    comparison("$ne", |pair| holds(&pair[0], Comparison::NE, &pair[1])),
-    comparison("$lt", |pair| holds(&pair[0], Comparison::LT, &pair[1])),
-    comparison("$lte", |pair| holds(&pair[0], Comparison::LTE, &pair[1])),
-    comparison("$gt", |pair| holds(&pair[0], Comparison::GT, &pair[1])),
-    comparison("$gte", |pair| holds(&pair[0], Comparison::GTE, &pair[1])),
+    comparison("$cmp", |pair, collation| {
+        run_binary!(&collation.keys(&pair[0]), &collation.keys(&pair[1]), |a, b| Ok(Value::Int(compare(a, b) as i32)))
+    }),
+    comparison("$eq", |pair, collation| holds(pair, Comparison::EQ, collation)),
+    comparison("$ne", |pair, collation| holds(pair, Comparison::NE, collation)),
+    comparison("$lt", |pair, collation| holds(pair, Comparison::LT, collation)),
+    comparison("$lte", |pair, collation| holds(pair, Comparison::LTE, collation)),
+    comparison("$gt", |pair, collation| holds(pair, Comparison::GT, collation)),
+    comparison("$gte", |pair, collation| holds(pair, Comparison::GTE, collation)),
 ];
 
-const fn comparison(name: &'static str, kernel: fn(&[Column]) -> Result<Column>) -> Operator {
-    Operator::new(name, Signature::exactly(2), Kernel::Columns(kernel)).infallible()
+const fn comparison(name: &'static str, kernel: fn(&[Column], &Collation) -> Result<Column>) -> Operator {
+    Operator::new(name, Signature::exactly(2), Kernel::Collated(kernel)).infallible()
 }
 
-fn holds(a: &Column, comparison: Comparison, b: &Column) -> Result<Column> {
+fn holds(pair: &[Column], comparison: Comparison, collation: &Collation) -> Result<Column> {
+    let (a, b) = (&collation.keys(&pair[0]), &collation.keys(&pair[1]));
     match b.as_constant() {
         Some(b) => Ok(Column::bools(test_against(
             a,

@@ -20,14 +20,37 @@ const DAYS_PER_ERA: u64 = 146_097;
 const ERAS_BEFORE_YEAR_ZERO: u64 = 800_000;
 const DAYS_FROM_MARCH_OF_YEAR_ZERO_TO_1970: u64 = 719_468;
 
+/// The days from the start of 1970 to a date. A month or day out of range carries over into the next larger part.
+#[inline]
+pub fn days_from_civil(year: i64, month: i64, day: i64) -> i64 {
+    let months = 12 * year + month - 3;
+    let (year, from_march) = (months.div_euclid(12), months.rem_euclid(12));
+    let leap_days = year.div_euclid(4) - year.div_euclid(100) + year.div_euclid(400);
+    365 * year + leap_days + (153 * from_march + 2) / 5 + day - 1 - DAYS_FROM_MARCH_OF_YEAR_ZERO_TO_1970 as i64
+}
+
+/// Like [`days_from_civil`], for an ISO week date. Week 1 is the one that holds the fourth of January.
+#[inline]
+pub fn days_from_iso_week(year: i64, week: i64, day: i64) -> i64 {
+    let fourth = days_from_civil(year, 1, 4);
+    fourth - (fourth + 3).rem_euclid(7) + 7 * (week - 1) + day - 1
+}
+
+#[inline]
+pub fn days_in_month(year: i64, month: i64) -> i64 {
+    days_from_civil(year, month + 1, 1) - days_from_civil(year, month, 1)
+}
+
 impl Moment {
+    /// Whole days since the start of 1970.
     #[inline]
-    fn days(self) -> i64 {
+    pub fn days(self) -> i64 {
         self.0.div_euclid(MILLIS_PER_DAY)
     }
 
+    /// Milliseconds since midnight.
     #[inline]
-    fn time(self) -> i32 {
+    pub fn time(self) -> i32 {
         self.0.rem_euclid(MILLIS_PER_DAY) as i32
     }
 
@@ -131,7 +154,11 @@ mod tests {
             let civil = jiff::tz::Offset::UTC.to_datetime(jiff::Timestamp::from_millisecond(moment.0).unwrap());
             let (year, month, day) = (civil.year().into(), civil.month().into(), civil.day().into());
             assert_eq!(moment.date(), Date { year, month, day, day_of_year: civil.day_of_year().into() });
+            assert_eq!(days_from_civil(year.into(), month.into(), day.into()), moment.days());
+            assert_eq!(days_in_month(year.into(), month.into()), civil.days_in_month().into());
             let iso = civil.date().iso_week_date();
+            let weekday = iso.weekday().to_monday_one_offset().into();
+            assert_eq!(days_from_iso_week(iso.year().into(), iso.week().into(), weekday), moment.days());
             assert_eq!((moment.iso_week_year(), moment.iso_week()), (iso.year().into(), iso.week().into()));
             assert_eq!(moment.day_of_week(), i32::from(civil.weekday().to_sunday_one_offset()));
             assert_eq!((moment.hour(), moment.second()), (civil.hour().into(), civil.second().into()));

@@ -3,113 +3,135 @@
 use std::io::Write;
 
 use aggrow_document::calendar::Moment;
-use aggrow_document::{Result, Value, error, fail};
+use aggrow_document::column::{Data, Spans};
+use aggrow_document::{Column, Result, Value, fail};
 use bumpalo::Bump;
 
-use super::parts::{Zone, instant};
-use crate::expression::operator::{Absent, Kernel, Named, Operator, Signature};
+use super::options::{check_constants, readable};
+use super::template::{Piece, pieces};
+use super::zone::Zone;
+use super::{MONTHS, UTC, instant};
+use crate::expression::operator::{Absent, Kernel, Named, Operator, Prepared, Signature};
+use crate::expression::{Context, Expr, drivers};
 use crate::functions::new_string;
 use crate::functions::scalars::stringify::check_printable_year;
 
-pub const OPERATORS: &[Operator] = &[Operator::new("$dateToString", SIGNATURE, Kernel::Rows(date_to_string))];
+pub const OPERATORS: &[Operator] = &[Operator::new("$dateToString", SIGNATURE, Kernel::Prepared(prepare))];
 
-const UTC: Value = Value::text("UTC");
 const SIGNATURE: Signature = Signature::Named(&Named {
     parameters: &[
         ("date", Absent::Fails(18628)),
-        ("timezone", Absent::Means(UTC)),
         ("onNull", Absent::Means(Value::Null)),
+        ("timezone", Absent::Means(UTC)),
         ("format", Absent::Omitted),
     ],
     not_a_document: 18629,
     unknown: 18534,
 });
 
-#[rustfmt::skip]
-const MONTHS: [&str; 12] = [
-    "January", "February", "March", "April", "May", "June", "July", "August", "September", "October", "November", "December",
-];
+struct Printer {
+    pieces: Vec<Piece>,
+    zone: Zone,
+}
 
-fn date_to_string<'a>(arguments: &[Value<'a>], arena: &'a Bump) -> Result<Value<'a>> {
-    let (date, zone, on_null) = (arguments[0], arguments[1], arguments[2]);
-    let is_utc = zone.as_str() == UTC.as_str();
-    let format = match arguments.get(3) {
-        Some(&Value::String(format)) => Some(format),
-        Some(format) if format.is_nullish() => None,
-        Some(format) => fail!(18533, "the format of $dateToString must be a string, not {}", format.kind()),
-        None if is_utc => Some(&b"%Y-%m-%dT%H:%M:%S.%LZ"[..]),
-        None => Some(&b"%Y-%m-%dT%H:%M:%S.%L"[..]),
+fn prepare(arguments: &[Expr], _: &Context) -> Result<Prepared> {
+    check_constants(arguments, 2, &[readable!(Zone::read)])?;
+    let options: Option<Vec<Value>> = arguments[2..].iter().map(Expr::as_constant).collect();
+    let Some(printer) = options.and_then(|options| Printer::read(&options).ok()?) else {
+        return Ok(Prepared::rows(|row, arena| print_row(Printer::read(&row[2..])?.as_ref(), row, arena)));
     };
-    // A bad format is an error even where there is no date to print.
-    format.map(|format| pieces(format).try_for_each(|piece| piece.map(drop))).transpose()?;
-    let zone =
-        if is_utc { Some(Zone::Fixed(0)) } else { (!zone.is_nullish()).then(|| Zone::parse(zone)).transpose()? };
-    let (Some(format), Some(zone), false) = (format, zone, date.is_nullish()) else {
-        return Ok(if date.is_nullish() { on_null } else { Value::Null });
-    };
-    let instant = instant(date)?;
-    let (offset, mut text) = (zone.offset_at(instant), Vec::with_capacity(32));
-    for piece in pieces(format) {
-        match piece? {
-            Piece::Literal(byte) => text.push(byte),
-            Piece::Specifier(letter) => print_part(&mut text, letter, Moment(instant.saturating_add(offset)), offset)?,
-        }
+    Ok(Prepared::columns(move |columns: &[Column], len| {
+        let by_rows =
+            |columns: &[Column], len| drivers::rows(columns, len, |row, arena| print_row(Some(&printer), row, arena));
+        let Data::Date(dates) = columns[0].data() else { return by_rows(&columns[..2], len) };
+        let Some(gaps) = columns[0].gaps() else { return printer.print_all(dates.iter().copied()) };
+        let others = [0, 1].map(|index| columns[index].filter(&!gaps.filled()));
+        let printed = printer.print_all(gaps.filled().set_indices().map(|row| dates[row]))?;
+        Ok(Column::merge(gaps.filled(), &printed, &by_rows(&others, others[0].len())?))
+    }))
+}
+
+fn print_row<'a>(printer: Option<&Printer>, row: &[Value<'a>], arena: &'a Bump) -> Result<Value<'a>> {
+    if row[0].is_nullish() {
+        return Ok(row[1]);
     }
+    let Some(printer) = printer else { return Ok(Value::Null) };
+    let mut text = Vec::with_capacity(32);
+    printer.print(&mut text, instant(row[0])?)?;
     Ok(new_string(text, arena))
 }
 
-enum Piece {
-    Literal(u8),
-    Specifier(u8),
-}
+impl Printer {
+    /// Reads the zone and the format, if there is one. Null in either gives `None`.
+    fn read(options: &[Value]) -> Result<Option<Self>> {
+        let split = |format| pieces(format, b"YmdHMSLjwUGVuzZbB");
+        let given = match options.get(1) {
+            Some(&Value::String(format)) => Some(split(format)?),
+            Some(format) if !format.is_nullish() => {
+                fail!(18533, "the format of $dateToString must be a string, not {}", format.kind())
+            }
+            _ => None,
+        };
+        let Some(zone) = Zone::read(options[0])? else { return Ok(None) };
+        let pieces = match options.len() {
+            1 if zone.is_utc() => Some(split(b"%Y-%m-%dT%H:%M:%S.%LZ")?),
+            1 => Some(split(b"%Y-%m-%dT%H:%M:%S.%L")?),
+            _ => given,
+        };
+        Ok(pieces.map(|pieces| Self { pieces, zone }))
+    }
 
-fn pieces(format: &[u8]) -> impl Iterator<Item = Result<Piece>> {
-    let mut bytes = format.iter().copied();
-    std::iter::from_fn(move || {
-        Some(match bytes.next()? {
-            b'%' => match bytes.next() {
-                Some(b'%') => Ok(Piece::Literal(b'%')),
-                Some(letter) if b"YmdHMSLjwUGVuzZbB".contains(&letter) => Ok(Piece::Specifier(letter)),
-                Some(letter) => {
-                    Err(error!(18536, "%{} is not a format specifier of $dateToString", char::from(letter)))
-                }
-                None => Err(error!(18535, "the format of $dateToString ends in a lone '%'")),
-            },
-            byte => Ok(Piece::Literal(byte)),
-        })
-    })
-}
-
-fn print_part(out: &mut Vec<u8>, letter: u8, moment: Moment, offset: i64) -> Result<()> {
-    let (minutes, month) = (offset / 60_000, || MONTHS[moment.date().month as usize - 1]);
-    let (number, width) = match letter {
-        b'Y' => (moment.date().year, 4),
-        b'G' => (moment.iso_week_year(), 4),
-        b'm' => (moment.date().month, 2),
-        b'd' => (moment.date().day, 2),
-        b'j' => (moment.date().day_of_year, 3),
-        b'H' => (moment.hour(), 2),
-        b'M' => (moment.minute(), 2),
-        b'S' => (moment.second(), 2),
-        b'L' => (moment.millisecond(), 3),
-        b'w' => (moment.day_of_week(), 1),
-        b'u' => (moment.iso_day_of_week(), 1),
-        b'U' => (moment.week(), 2),
-        b'V' => (moment.iso_week(), 2),
-        b'z' => {
-            return Ok(write!(
-                out,
-                "{}{:02}{:02}",
-                if offset < 0 { '-' } else { '+' },
-                minutes.abs() / 60,
-                minutes.abs() % 60
-            )?);
+    fn print_all(&self, dates: impl Iterator<Item = i64>) -> Result<Column> {
+        let (mut text, mut offsets) = (Vec::new(), vec![0]);
+        for date in dates {
+            self.print(&mut text, date)?;
+            offsets.push(text.len() as u64);
         }
-        b'Z' => return Ok(write!(out, "{minutes}")?),
-        b'b' => return Ok(write!(out, "{:.3}", month())?),
-        _ => return Ok(write!(out, "{}", month())?),
-    };
-    check_printable_year(number)?;
-    out.extend((0..width).rev().map(|place| b'0' + (number / 10i32.pow(place) % 10) as u8));
-    Ok(())
+        Ok(Column::strings(Spans::contiguous(offsets.into(), text.into())))
+    }
+
+    #[inline]
+    fn print(&self, out: &mut Vec<u8>, instant: i64) -> Result<()> {
+        let offset = self.zone.offset_at(instant);
+        let moment = Moment(instant.saturating_add(offset));
+        let (date, minutes) = (moment.date(), offset / 60_000);
+        let month = || MONTHS[date.month as usize - 1].as_bytes();
+        for &piece in &self.pieces {
+            match piece {
+                Piece::Literal(byte) => out.push(byte),
+                Piece::Specifier(b'Y') => year(out, date.year)?,
+                Piece::Specifier(b'G') => year(out, moment.iso_week_year())?,
+                Piece::Specifier(b'm') => digits::<2>(out, date.month),
+                Piece::Specifier(b'd') => digits::<2>(out, date.day),
+                Piece::Specifier(b'j') => digits::<3>(out, date.day_of_year),
+                Piece::Specifier(b'H') => digits::<2>(out, moment.hour()),
+                Piece::Specifier(b'M') => digits::<2>(out, moment.minute()),
+                Piece::Specifier(b'S') => digits::<2>(out, moment.second()),
+                Piece::Specifier(b'L') => digits::<3>(out, moment.millisecond()),
+                Piece::Specifier(b'w') => digits::<1>(out, moment.day_of_week()),
+                Piece::Specifier(b'u') => digits::<1>(out, moment.iso_day_of_week()),
+                Piece::Specifier(b'U') => digits::<2>(out, moment.week()),
+                Piece::Specifier(b'V') => digits::<2>(out, moment.iso_week()),
+                Piece::Specifier(b'z') => {
+                    let sign = if offset < 0 { '-' } else { '+' };
+                    write!(out, "{sign}{:02}{:02}", minutes.abs() / 60, minutes.abs() % 60)?;
+                }
+                Piece::Specifier(b'Z') => write!(out, "{minutes}")?,
+                Piece::Specifier(b'b') => out.extend_from_slice(&month()[..3]),
+                Piece::Specifier(_) => out.extend_from_slice(month()),
+            }
+        }
+        Ok(())
+    }
+}
+
+#[inline(always)]
+fn year(out: &mut Vec<u8>, year: i32) -> Result<()> {
+    check_printable_year(year).map(|()| digits::<4>(out, year))
+}
+
+#[inline(always)]
+fn digits<const WIDTH: usize>(out: &mut Vec<u8>, number: i32) {
+    let digit = |place: usize| b'0' + (number as u32 / 10u32.pow((WIDTH - 1 - place) as u32) % 10) as u8;
+    out.extend_from_slice(&std::array::from_fn::<u8, WIDTH, _>(digit));
 }

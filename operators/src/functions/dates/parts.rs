@@ -1,47 +1,66 @@
 //! The parts of a date, in any time zone.
 
 use aggrow_document::calendar::Moment;
-use aggrow_document::{Column, Kind, Result, Value, ensure, error, fail};
-use jiff::Timestamp;
-use jiff::tz::TimeZone;
+use aggrow_document::column::Field;
+use aggrow_document::{Column, Kind, Result, Value, fail};
 
-use crate::expression::operator::{Absent, Kernel, Named, Operator, Signature};
+use super::options::{check_constants, readable};
+use super::zone::Zone;
+use super::{UTC, instant};
+use crate::expression::operator::{Absent, Kernel, Named, Operator, Prepared, Signature};
 use crate::expression::{Context, Expr, drivers};
 
+/// Takes one part from a column of wall clocks.
+type Part = fn(&Column) -> Result<Column>;
+
 macro_rules! part {
-    ($name:literal, $moment:ident => $part:expr) => {
+    ($($access:tt)+) => {
+        |clocks| {
+            drivers::unary(
+                clocks,
+                #[inline(always)]
+                |clock| Ok(if let Value::Date(millis) = clock { Value::Int(Moment(millis).$($access)+) } else { Value::Null }),
+            )
+        }
+    };
+}
+
+const YEAR: Part = part!(date().year);
+const MONTH: Part = part!(date().month);
+const DAY: Part = part!(date().day);
+const ISO_YEAR: Part = part!(iso_week_year());
+const ISO_WEEK: Part = part!(iso_week());
+const ISO_DAY: Part = part!(iso_day_of_week());
+const HOUR: Part = part!(hour());
+const MINUTE: Part = part!(minute());
+const SECOND: Part = part!(second());
+const MILLISECOND: Part = part!(millisecond());
+
+macro_rules! operator {
+    ($name:literal, $part:expr) => {
         Operator::new(
             $name,
             Signature::Custom(parse_arguments),
-            Kernel::Columns(|arguments| {
-                drivers::unary(
-                    &wall_clocks(arguments)?,
-                    #[inline(always)]
-                    |clock| {
-                        let Value::Date(millis) = clock else { return Ok(Value::Null) };
-                        let $moment = Moment(millis);
-                        Ok(Value::Int($part))
-                    },
-                )
-            }),
+            Kernel::Prepared(|arguments, _| one_part(arguments, $part)),
         )
     };
 }
 
 pub const OPERATORS: &[Operator] = &[
-    part!("$year", moment => moment.date().year),
-    part!("$month", moment => moment.date().month),
-    part!("$dayOfMonth", moment => moment.date().day),
-    part!("$dayOfYear", moment => moment.date().day_of_year),
-    part!("$dayOfWeek", moment => moment.day_of_week()),
-    part!("$week", moment => moment.week()),
-    part!("$hour", moment => moment.hour()),
-    part!("$minute", moment => moment.minute()),
-    part!("$second", moment => moment.second()),
-    part!("$millisecond", moment => moment.millisecond()),
-    part!("$isoDayOfWeek", moment => moment.iso_day_of_week()),
-    part!("$isoWeek", moment => moment.iso_week()),
-    part!("$isoWeekYear", moment => moment.iso_week_year()),
+    operator!("$year", YEAR),
+    operator!("$month", MONTH),
+    operator!("$dayOfMonth", DAY),
+    operator!("$dayOfYear", part!(date().day_of_year)),
+    operator!("$dayOfWeek", part!(day_of_week())),
+    operator!("$week", part!(week())),
+    operator!("$hour", HOUR),
+    operator!("$minute", MINUTE),
+    operator!("$second", SECOND),
+    operator!("$millisecond", MILLISECOND),
+    operator!("$isoDayOfWeek", ISO_DAY),
+    operator!("$isoWeek", ISO_WEEK),
+    operator!("$isoWeekYear", ISO_YEAR),
+    Operator::new("$dateToParts", ALL_PARTS, Kernel::Prepared(all_parts)),
 ];
 
 /// The operand is a date, an array of one date, or `{date, timezone}`.
@@ -62,72 +81,76 @@ fn parse_arguments(name: &str, operand: Value, context: &Context) -> Result<Vec<
     }
 }
 
+fn one_part(arguments: &[Expr], part: Part) -> Result<Prepared> {
+    check_constants(arguments, 1, &[readable!(Zone::read)])?;
+    Ok(Prepared::columns(move |columns: &[Column], _| part(&wall_clocks(&columns[0], columns.get(1))?)))
+}
+
 /// Each date as a clock in its zone shows it, or null.
-fn wall_clocks(arguments: &[Column]) -> Result<Column> {
-    if let [dates] = arguments
-        && dates.kind() == Some(Kind::Date)
-    {
-        return Ok(dates.clone());
-    }
-    let fixed = arguments.get(1).and_then(|zones| Zone::parse(zones.as_constant()?).ok());
-    drivers::rows(arguments, arguments[0].len(), |row, _| {
-        if row.iter().any(|argument| argument.is_nullish()) {
-            return Ok(Value::Null);
-        }
-        let instant = instant(row[0])?;
-        let offset = match (&fixed, row.get(1)) {
-            (Some(zone), _) => zone.offset_at(instant),
-            (None, Some(&name)) => Zone::parse(name)?.offset_at(instant),
-            (None, None) => 0,
-        };
-        Ok(Value::Date(instant.saturating_add(offset)))
-    })
-}
-
-/// The time of a date, a timestamp or an ObjectId.
-pub fn instant(value: Value) -> Result<i64> {
-    Ok(match value {
-        Value::Date(millis) => millis,
-        Value::Timestamp(stamp) => (stamp >> 32) as i64 * 1000,
-        Value::ObjectId([a, b, c, d, ..]) => i64::from(i32::from_be_bytes([a, b, c, d])) * 1000,
-        _ => fail!(16006, "cannot convert {} to a date", value.kind()),
-    })
-}
-
-pub enum Zone {
-    /// Milliseconds ahead of UTC.
-    Fixed(i64),
-    Named(TimeZone),
-}
-
-impl Zone {
-    /// Reads an Olson name, or an offset written `+hh`, `+hhmm` or `+hh:mm`.
-    pub fn parse(name: Value) -> Result<Self> {
-        ensure!(name.kind() == Kind::String, 40517, "a time zone must be a string, not {}", name.kind());
-        let unknown = || error!(40485, "unknown time zone {name}");
-        let text = name.as_str().ok_or_else(unknown)?;
-        let (sign, digits) = match *text.as_bytes() {
-            [sign @ (b'+' | b'-'), a, b] => (sign, [a, b, b'0', b'0']),
-            [sign @ (b'+' | b'-'), a, b, c, d] | [sign @ (b'+' | b'-'), a, b, b':', c, d] => (sign, [a, b, c, d]),
-            _ => {
-                let zone = TimeZone::get(text).ok().filter(|zone| zone.iana_name() == Some(text));
-                return zone.map(Self::Named).ok_or_else(unknown);
-            }
-        };
-        let [a, b, c, d] = digits.map(|digit| char::from(digit).to_digit(10).map(i64::from).ok_or_else(unknown));
-        let minutes = (10 * a? + b?) * 60 + 10 * c? + d?;
-        Ok(Self::Fixed(if sign == b'-' { -60_000 } else { 60_000 } * minutes))
-    }
-
-    /// Milliseconds ahead of UTC.
-    pub fn offset_at(&self, instant: i64) -> i64 {
-        match self {
-            Self::Fixed(offset) => *offset,
-            Self::Named(zone) => {
-                let nearest = if instant < 0 { Timestamp::MIN } else { Timestamp::MAX };
-                let instant = Timestamp::from_second(instant.div_euclid(1000)).unwrap_or(nearest);
-                i64::from(zone.to_offset(instant).seconds()) * 1000
-            }
+fn wall_clocks(dates: &Column, zones: Option<&Column>) -> Result<Column> {
+    #[inline(always)]
+    fn wall_clock(date: Value, zone: Option<Zone>) -> Result<Value<'static>> {
+        match zone {
+            Some(zone) if !date.is_nullish() => Ok(Value::Date(zone.wall_clock(instant(date)?))),
+            _ => Ok(Value::Null),
         }
     }
+    let shared = zones.map_or(Some(Zone::UTC), |zones| Zone::read(zones.as_constant()?).ok()?);
+    match (shared, zones) {
+        (Some(zone), _) if zone.is_utc() && dates.kind() == Some(Kind::Date) => Ok(dates.clone()),
+        (None, Some(zones)) => drivers::rows(&[dates.clone(), zones.clone()], dates.len(), |row, _| {
+            if row[0].is_nullish() { Ok(Value::Null) } else { wall_clock(row[0], Zone::read(row[1])?) }
+        }),
+        _ => drivers::unary(
+            dates,
+            #[inline(always)]
+            move |date| wall_clock(date, shared),
+        ),
+    }
+}
+
+const ALL_PARTS: Signature = Signature::Named(&Named {
+    parameters: &[
+        ("date", Absent::Fails(40522)),
+        ("timezone", Absent::Means(UTC)),
+        ("iso8601", Absent::Means(Value::Bool(false))),
+    ],
+    not_a_document: 40524,
+    unknown: 40520,
+});
+
+fn read_flag(flag: Value) -> Result<Option<bool>> {
+    match flag {
+        Value::Bool(flag) => Ok(Some(flag)),
+        _ if flag.is_nullish() => Ok(None),
+        _ => fail!(40521, "iso8601 must be true or false, not {}", flag.kind()),
+    }
+}
+
+fn all_parts(arguments: &[Expr], _: &Context) -> Result<Prepared> {
+    check_constants(arguments, 1, &[readable!(Zone::read), readable!(read_flag)])?;
+    let has_constant_options = arguments[1..].iter().all(|option| option.as_constant().is_some());
+    let is_plain = has_constant_options && arguments[0].as_constant().is_none();
+    Ok(Prepared::columns(move |columns: &[Column], len| {
+        let is_iso = columns[2].test(|flag| matches!(flag, Value::Bool(true)));
+        let clocks = match columns[2].kind() {
+            Some(Kind::Bool) if is_plain => wall_clocks(&columns[0], columns.get(1))?,
+            _ => drivers::rows(columns, len, |row, _| {
+                let Some(zone) = Zone::read(row[1])? else { return Ok(Value::Null) };
+                let is_null = read_flag(row[2])?.is_none() || row[0].is_nullish();
+                Ok(if is_null { Value::Null } else { Value::Date(zone.wall_clock(instant(row[0])?)) })
+            })?,
+        };
+        let documents = |day: [(&str, Part); 3], is_used: bool| -> Result<Column> {
+            let time = [("hour", HOUR), ("minute", MINUTE), ("second", SECOND), ("millisecond", MILLISECOND)];
+            let field = |(name, part): (&str, Part)| Ok(Field::stored(name.into(), part(&clocks)?));
+            let fields = day.into_iter().chain(time).filter(|_| is_used).map(field);
+            Ok(Column::documents(len, fields.collect::<Result<_>>()?))
+        };
+        let iso = [("isoWeekYear", ISO_YEAR), ("isoWeek", ISO_WEEK), ("isoDayOfWeek", ISO_DAY)];
+        let civil = [("year", YEAR), ("month", MONTH), ("day", DAY)];
+        let parts =
+            Column::choose(&is_iso, &documents(iso, is_iso.has_true())?, &documents(civil, is_iso.has_false())?);
+        Ok(Column::choose(&clocks.has_kind(|kind| kind == Kind::Date), &parts, &Column::constant(Value::Null, len)))
+    }))
 }

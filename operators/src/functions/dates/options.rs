@@ -1,0 +1,85 @@
+//! Runs an operator whose arguments are one or two values and some options, such as a unit and a zone.
+
+use aggrow_document::{Column, Result, Value};
+
+use crate::expression::operator::Prepared;
+use crate::expression::{Context, Expr, drivers};
+
+/// An operator's options, once they are read.
+pub trait Options: Copy + Send + Sync + 'static {
+    /// How many arguments come before the options.
+    const OPERANDS: usize;
+    /// What each option must pass before any document is read, if it is a constant.
+    const CHECKS: &[Check];
+
+    /// Reads all the arguments in MongoDB's order, and gives `None` at the first null.
+    fn read(arguments: &[Value]) -> Result<Option<Self>>;
+
+    /// An operator with one operand gets it twice.
+    fn apply(self, first: Value, last: Value) -> Result<Value<'static>>;
+}
+
+pub type Check = fn(Value) -> Result<()>;
+
+/// The check that an option can be read.
+macro_rules! readable {
+    ($read:expr) => {
+        |value| $read(value).map(drop)
+    };
+}
+
+/// The option that was read, or else the end of a function that returns `Ok(None)` for null.
+macro_rules! or_null {
+    ($option:expr) => {
+        match $option {
+            Some(option) => option,
+            None => return Ok(None),
+        }
+    };
+}
+pub(super) use {or_null, readable};
+
+/// Checks the constants among the arguments from `first` on. A call that is all constants is simply evaluated.
+pub fn check_constants(arguments: &[Expr], first: usize, checks: &[Check]) -> Result<()> {
+    if arguments.iter().all(|argument| argument.as_constant().is_some()) {
+        return Ok(());
+    }
+    arguments[first..].iter().zip(checks).try_for_each(|(argument, check)| argument.as_constant().map_or(Ok(()), check))
+}
+
+/// Reads constant options once and gives the operands to a typed loop. Other options are read row by row.
+pub fn prepare<O: Options>(arguments: &[Expr], _: &Context) -> Result<Prepared> {
+    check_constants(arguments, O::OPERANDS, O::CHECKS)?;
+    let operands = std::iter::repeat_n(Some(Value::Date(0)), O::OPERANDS);
+    let constants: Option<Vec<_>> = operands.chain(arguments[O::OPERANDS..].iter().map(Expr::as_constant)).collect();
+    Ok(match constants.and_then(|constants| O::read(&constants).ok()?) {
+        Some(options) => Prepared::columns(move |columns: &[Column], _| {
+            if const { O::OPERANDS == 1 } {
+                drivers::unary(
+                    &columns[0],
+                    #[inline(always)]
+                    move |only| apply(options, only, only),
+                )
+            } else {
+                drivers::binary(
+                    &columns[0],
+                    &columns[1],
+                    #[inline(always)]
+                    move |first, last| apply(options, first, last),
+                )
+            }
+        }),
+        None => Prepared::rows(|row, _| {
+            O::read(row)?.map_or(Ok(Value::Null), |options| options.apply(row[0], row[O::OPERANDS - 1]))
+        }),
+    })
+}
+
+#[inline(always)]
+fn apply(options: impl Options, first: Value, last: Value) -> Result<Value<'static>> {
+    if first.is_nullish() || last.is_nullish() { Ok(Value::Null) } else { options.apply(first, last) }
+}
+
+pub fn present(value: Value) -> Option<()> {
+    (!value.is_nullish()).then_some(())
+}

@@ -1,3 +1,44 @@
-//! Compares aggrow with a running mongod.
+//! Compares aggrow with a mongod that it starts for the purpose.
 
-fn main() {}
+mod answer;
+mod case;
+mod documents;
+mod examples;
+mod local;
+mod mongod;
+mod pair;
+mod probes;
+mod record;
+mod sweep;
+mod tree;
+
+use std::process::ExitCode;
+
+use clap::Parser;
+
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+/// Compares aggrow with a mongod that it starts for the purpose
+#[derive(Parser)]
+enum Command {
+    /// Try every type and boundary in every argument of every operator
+    Sweep(sweep::Arguments),
+    /// Turn pipelines into cases of the corpus, with mongod's answers
+    Record(record::Arguments),
+}
+
+fn main() -> ExitCode {
+    let outcome = match Command::parse() {
+        Command::Sweep(arguments) => sweep::run(&arguments),
+        Command::Record(arguments) => record::run(&arguments),
+    };
+    match outcome {
+        Ok(true) => ExitCode::SUCCESS,
+        Ok(false) => ExitCode::FAILURE,
+        Err(error) => {
+            eprintln!("error: {error}");
+            ExitCode::FAILURE
+        }
+    }
+}

@@ -50,6 +50,11 @@ pub fn check_constants(arguments: &[Expr], first: usize, checks: &[Check]) -> Re
 /// Reads constant options once and gives the operands to a typed loop. Other options are read row by row.
 pub fn prepare<O: Options>(arguments: &[Expr], _: &Context) -> Result<Prepared> {
     check_constants(arguments, O::OPERANDS, O::CHECKS)?;
+    let is_null = |option: &Expr| option.as_constant().is_some_and(Value::is_nullish);
+    if arguments[O::OPERANDS..].iter().any(is_null) && arguments.iter().any(|argument| argument.as_constant().is_none())
+    {
+        return Ok(Prepared::columns(|_, len| Ok(Column::constant(Value::Null, len))));
+    }
     let operands = std::iter::repeat_n(Some(Value::Date(0)), O::OPERANDS);
     let constants: Option<Vec<_>> = operands.chain(arguments[O::OPERANDS..].iter().map(Expr::as_constant)).collect();
     Ok(match constants.and_then(|constants| O::read(&constants).ok()?) {

@@ -14,14 +14,20 @@ use crate::expression::{Context, Expr, drivers};
 type Part = fn(&Column) -> Result<Column>;
 
 macro_rules! part {
-    ($($access:tt)+) => {
+    ($kind:ident, $($access:tt)+) => {
         |clocks| {
             drivers::unary(
                 clocks,
                 #[inline(always)]
-                |clock| Ok(if let Value::Date(millis) = clock { Value::Int(Moment(millis).$($access)+) } else { Value::Null }),
+                |clock| {
+                    let Value::Date(millis) = clock else { return Ok(Value::Null) };
+                    Ok(Value::$kind(Moment(millis).$($access)+.into()))
+                },
             )
         }
+    };
+    ($($access:tt)+) => {
+        part!(Int, $($access)+)
     };
 }
 
@@ -59,7 +65,7 @@ pub const OPERATORS: &[Operator] = &[
     operator!("$millisecond", MILLISECOND),
     operator!("$isoDayOfWeek", ISO_DAY),
     operator!("$isoWeek", ISO_WEEK),
-    operator!("$isoWeekYear", ISO_YEAR),
+    operator!("$isoWeekYear", part!(Long, iso_week_year())),
     Operator::new("$dateToParts", ALL_PARTS, Kernel::Prepared(all_parts)),
 ];
 

@@ -1,0 +1,89 @@
+//! The reference: a real MongoDB server.
+
+mod process;
+mod wire;
+
+use std::net::TcpStream;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use aggrow::{Error, Result, Value};
+use process::Process;
+
+use crate::answer::Answer;
+use crate::case::Request;
+use crate::tree::{Tree, tree};
+
+pub struct Mongod {
+    binary: PathBuf,
+    socket: TcpStream,
+    _process: Process,
+    /// How long one query may take.
+    time_limit: Duration,
+}
+
+/// The code for a server that died or stopped answering, which is MongoDB's for a failed socket.
+pub const LOST: i32 = 9001;
+pub const TIMED_OUT: i32 = 50;
+
+impl Mongod {
+    pub fn start(binary: &Path, time_limit: Duration) -> Result<Self> {
+        let (process, socket) = Process::start(binary)?;
+        socket.set_read_timeout(Some(time_limit + Duration::from_secs(20)))?;
+        Ok(Self { binary: binary.into(), socket, _process: process, time_limit })
+    }
+
+    /// Starts again, with no collections.
+    pub fn restart(&mut self) -> Result<()> {
+        Self::start(&self.binary, self.time_limit).map(|fresh| *self = fresh)
+    }
+
+    fn command<'a>(&mut self, fields: impl IntoIterator<Item = (&'a str, Tree)>) -> Result<Tree> {
+        let command = Tree::document(fields.into_iter().chain([("$db", Tree::text("differential"))]));
+        let reply = wire::exchange(&mut self.socket, &command).map_err(|error| Error::new(LOST, error))?;
+        let failure = reply.get("writeErrors").children().first().copied().unwrap_or(&reply);
+        match failure.get("code").value() {
+            Value::Int(code) => Err(Error::new(code, failure.get("errmsg"))),
+            _ => Ok(reply),
+        }
+    }
+
+    pub fn clear(&mut self, collection: &str) -> Result<()> {
+        self.command([("delete", Tree::text(collection)), ("deletes", tree!("[{{q: {{}}, limit: 0}}]"))]).map(drop)
+    }
+
+    pub fn insert(&mut self, collection: &str, documents: &[Tree]) -> Result<()> {
+        documents.chunks(10_000).try_for_each(|chunk| {
+            self.command([("insert", Tree::text(collection)), ("documents", Tree::Array(chunk.into()))]).map(drop)
+        })
+    }
+
+    pub fn aggregate(&mut self, request: &Request) -> Answer {
+        let mut reply = self.command([
+            ("aggregate", Tree::text(&request.collection)),
+            ("pipeline", request.pipeline.clone()),
+            ("collation", request.collation.clone()),
+            ("let", request.variables.clone()),
+            ("cursor", Tree::document([("batchSize", Value::Int(i32::MAX).into())])),
+            ("maxTimeMS", Value::Long(self.time_limit.as_millis() as i64).into()),
+        ])?;
+        let mut documents = Vec::new();
+        loop {
+            let cursor = reply.get("cursor");
+            documents
+                .extend(["firstBatch", "nextBatch"].iter().flat_map(|batch| cursor.get(batch).children()).cloned());
+            if !cursor.get("id").value().is_truthy() {
+                return Ok(documents);
+            }
+            reply =
+                self.command([("getMore", cursor.get("id").clone()), ("collection", Tree::text(&request.collection))])?;
+        }
+    }
+
+    /// The names in one group of the server's operator counters.
+    pub fn operators(&mut self, group: &str) -> Result<Vec<String>> {
+        let status = self.command([("serverStatus", Value::Int(1).into())])?;
+        let counters = status.get("metrics").get("operatorCounters").get(group);
+        Ok(counters.fields().iter().map(|(name, _)| name.clone()).collect())
+    }
+}

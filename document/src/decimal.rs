@@ -66,6 +66,15 @@ impl Decimal {
         text.parse::<bson::Decimal128>().ok().map(|number| Self(number.bytes()))
     }
 
+    /// Reads any numeral in the type's range, and drops its digits after the 34th.
+    pub fn parse_truncating(text: &str) -> Option<Self> {
+        // The library reads past faults, and a double's numerals have the same form.
+        text.parse::<f64>().ok()?;
+        let mut flags = 0;
+        let number = bid::bid128_from_string(text, dfp::RND_TOWARD_ZERO, &mut flags);
+        (flags & (dfp::EXE_OVERFLOW | dfp::EXE_UNDERFLOW) == 0).then(|| number.into())
+    }
+
     pub fn from_f64_to_15_digits(number: f64) -> Self {
         if number == 0.0 { Self::from_f64(number) } else { Self::from_digits(&format!("{number:.14e}")) }
     }
@@ -167,6 +176,49 @@ macro_rules! arithmetic {
     )*};
 }
 arithmetic!(Add add bid128_add, Sub sub bid128_sub, Mul mul bid128_mul, Div div bid128_div);
+
+macro_rules! functions {
+    ($($method:ident $function:ident),*) => {
+        impl Decimal {$(
+            #[must_use]
+            pub fn $method(self) -> Self {
+                bid::$function(self.into(), dfp::RND_NEAREST_EVEN, &mut 0).into()
+            }
+        )*}
+    };
+}
+functions!(sqrt bid128_sqrt, exp bid128_exp, exp2 bid128_exp2, exp10 bid128_exp10);
+functions!(ln bid128_log, log2 bid128_log2, log10 bid128_log10);
+functions!(sin bid128_sin, cos bid128_cos, tan bid128_tan, asin bid128_asin, acos bid128_acos, atan bid128_atan);
+functions!(sinh bid128_sinh, cosh bid128_cosh, tanh bid128_tanh);
+functions!(asinh bid128_asinh, acosh bid128_acosh, atanh bid128_atanh);
+
+impl Decimal {
+    /// The power, with all 34 digits shown.
+    #[must_use]
+    pub fn pow(self, exponent: Self) -> Self {
+        let power = match self {
+            _ if self == Self::from(2) => exponent.exp2(),
+            _ if self == Self::from(10) => exponent.exp10(),
+            _ => bid::bid128_pow(self.into(), exponent.into(), dfp::RND_NEAREST_EVEN, &mut 0).into(),
+        };
+        power + Self::from_parts(false, 0, -EXPONENT_BIAS)
+    }
+
+    #[must_use]
+    pub fn log(self, base: Self) -> Self {
+        match base {
+            _ if base == Self::from(2) => self.log2(),
+            _ if base == Self::from(10) => self.log10(),
+            _ => self.ln() / base.ln(),
+        }
+    }
+
+    #[must_use]
+    pub fn atan2(self, x: Self) -> Self {
+        bid::bid128_atan2(self.into(), x.into(), dfp::RND_NEAREST_EVEN, &mut 0).into()
+    }
+}
 
 impl std::ops::Rem for Decimal {
     type Output = Self;

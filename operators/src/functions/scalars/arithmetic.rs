@@ -45,7 +45,7 @@ fn widen(a: Value, b: Value) -> Option<Operands> {
 }
 
 /// Combines any number of operands from the left.
-fn fold(operands: &[Column], identity: i32, combine: fn(&Column, &Column) -> Result<Column>) -> Result<Column> {
+pub fn fold(operands: &[Column], identity: i32, combine: fn(&Column, &Column) -> Result<Column>) -> Result<Column> {
     let identity = |len| Column::constant(Int(identity), len);
     match operands {
         [] => Ok(identity(1)),
@@ -67,7 +67,7 @@ fn fold(operands: &[Column], identity: i32, combine: fn(&Column, &Column) -> Res
 }
 
 #[inline(always)]
-fn add<'a>(a: Value<'a>, b: Value<'a>) -> Result<Value<'a>> {
+pub fn add<'a>(a: Value<'a>, b: Value<'a>) -> Result<Value<'a>> {
     Ok(match (widen(a, b), a, b) {
         (Some(Operands::Ints(a, b)), ..) => Value::integer(a + b),
         (Some(Operands::Longs(a, b)), ..) => a.checked_add(b).map_or(Double(a as f64 + b as f64), Long),
@@ -84,7 +84,7 @@ fn add<'a>(a: Value<'a>, b: Value<'a>) -> Result<Value<'a>> {
 }
 
 #[inline(always)]
-fn multiply<'a>(a: Value<'a>, b: Value<'a>) -> Result<Value<'a>> {
+pub fn multiply<'a>(a: Value<'a>, b: Value<'a>) -> Result<Value<'a>> {
     Ok(match widen(a, b) {
         Some(Operands::Ints(a, b)) => Value::integer(a * b),
         Some(Operands::Longs(a, b)) => a.checked_mul(b).map_or(Double(a as f64 * b as f64), Long),
@@ -95,14 +95,14 @@ fn multiply<'a>(a: Value<'a>, b: Value<'a>) -> Result<Value<'a>> {
 }
 
 /// The outcome of the first operand that is not valid.
-fn null_or_mismatch(rule: &str, a: Value, b: Value, is_valid: fn(Value) -> bool) -> Result<Value<'static>> {
+pub fn null_or_mismatch(rule: &str, a: Value, b: Value, is_valid: fn(Value) -> bool) -> Result<Value<'static>> {
     let invalid = if is_valid(a) { b } else { a };
     ensure!(invalid.is_nullish(), code::TYPE_MISMATCH, "{rule}, not {}", invalid.kind());
     Ok(Null)
 }
 
 #[inline(always)]
-fn subtract<'a>(a: Value<'a>, b: Value<'a>) -> Result<Value<'a>> {
+pub fn subtract<'a>(a: Value<'a>, b: Value<'a>) -> Result<Value<'a>> {
     Ok(match (widen(a, b), a, b) {
         (Some(Operands::Ints(a, b)), ..) => Value::integer(a - b),
         (Some(Operands::Longs(a, b)), ..) => a.checked_sub(b).map_or(Double(a as f64 - b as f64), Long),
@@ -126,7 +126,7 @@ fn shift(date: i64, millis: Value, operation: fn(i64, i64) -> Option<i64>) -> Re
 }
 
 #[inline(always)]
-fn divide<'a>(a: Value<'a>, b: Value<'a>) -> Result<Value<'a>> {
+pub fn divide<'a>(a: Value<'a>, b: Value<'a>) -> Result<Value<'a>> {
     Ok(match widen(a, b) {
         Some(_) if !b.is_truthy() => fail!(code::BAD_VALUE, "cannot $divide by zero"),
         Some(Operands::Ints(a, b) | Operands::Longs(a, b)) => Double(a as f64 / b as f64),
@@ -160,6 +160,20 @@ fn abs(number: Value) -> Result<Value> {
         Value::Decimal(number) => Value::Decimal(number.abs()),
         _ => not_a_number("$abs", number)?,
     })
+}
+
+/// A function of one number that gives a double, or a decimal for a decimal.
+#[inline(always)]
+pub fn real<'a>(
+    operator: &str,
+    number: Value<'a>,
+    binary: fn(f64) -> f64,
+    decimal: fn(Decimal) -> Decimal,
+) -> Result<Value<'a>> {
+    match number {
+        Value::Decimal(number) => Ok(Value::Decimal(decimal(number))),
+        _ => number.as_f64().map_or_else(|| not_a_number(operator, number), |number| Ok(Double(binary(number)))),
+    }
 }
 
 /// What a function of one number gives for anything else.

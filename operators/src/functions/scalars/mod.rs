@@ -1,12 +1,38 @@
 //! Operators on numbers, strings and bytes.
 
-mod arithmetic;
+pub mod arithmetic;
+mod bitwise;
 mod convert;
+mod ejson;
+mod hash;
+mod parts;
+mod powers;
+mod random;
 mod rounding;
+mod rows;
+mod similarity;
 pub mod stringify;
 mod strings;
+mod trigonometry;
+mod vector;
 
 use crate::expression::Operator;
 
-pub const FAMILIES: &[&[Operator]] =
-    &[arithmetic::OPERATORS, convert::OPERATORS, rounding::OPERATORS, strings::OPERATORS];
+pub const FAMILIES: &[&[Operator]] = &[
+    arithmetic::OPERATORS,
+    bitwise::OPERATORS,
+    convert::OPERATORS,
+    convert::shorthands::OPERATORS,
+    ejson::OPERATORS,
+    hash::OPERATORS,
+    parts::OPERATORS,
+    powers::OPERATORS,
+    random::OPERATORS,
+    rounding::OPERATORS,
+    similarity::OPERATORS,
+    strings::OPERATORS,
+    strings::positions::OPERATORS,
+    strings::regex::OPERATORS,
+    strings::separate::OPERATORS,
+    trigonometry::OPERATORS,
+];

@@ -100,8 +100,9 @@ fn round_as_decimal(number: Value, places: i32, rounding: Rounding) -> Result<Va
     let whole = || rounded.to_i64(rounding).ok_or_else(|| error!(51080, "rounding {number} overflows a long"));
     Ok(match number {
         _ if rounded.is_nan() => number,
-        Value::Int(_) => Value::integer(whole()?),
-        Value::Long(_) => Value::Long(whole()?),
+        // MongoDB widens an int that overflows upwards, and lets one wrap around downwards.
+        Value::Int(_) if whole()? <= i32::MAX.into() => Value::Int(whole()? as i32),
+        Value::Int(_) | Value::Long(_) => Value::Long(whole()?),
         Value::Double(_) => Value::Double(rounded.to_f64(Rounding::HalfEven)),
         _ => Value::Decimal(rounded),
     })

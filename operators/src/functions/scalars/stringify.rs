@@ -1,82 +1,204 @@
-//! The two ways in which MongoDB turns a value into a string.
+//! The ways in which MongoDB turns a value into a string.
+
+use std::borrow::Cow;
+use std::fmt;
+use std::io::Write;
 
 use aggrow_document::calendar::Moment;
-use aggrow_document::{Result, Value, code, ensure, fail};
-use base64::prelude::{BASE64_STANDARD, Engine};
-use bumpalo::Bump;
+use aggrow_document::{Document, Kind, Result, Value, ensure, fail};
 
-/// What string operators make of an argument that is not a string.
-pub fn coerce<'a>(value: Value<'a>, arena: &'a Bump) -> Result<&'a [u8]> {
-    let text = match value {
-        Value::String(text) | Value::Symbol(text) | Value::Code(text) => return Ok(text),
-        Value::Missing | Value::Null | Value::Undefined => return Ok(b""),
-        Value::Double(number) if number.is_nan() => "nan".into(),
-        Value::Double(number) if number.is_infinite() => number.to_string(),
-        Value::Double(number) => general_notation(&format!("{number:.5e}"), 6),
-        Value::Timestamp(_) | Value::Int(_) | Value::Long(_) | Value::Decimal(_) | Value::Date(_) => convert(value)?,
-        _ => fail!(16007, "cannot convert {} to a string", value.kind()),
-    };
-    Ok(arena.alloc_slice_copy(text.as_bytes()))
+use super::convert::binary::{Format, LOWER_HEX, UPPER_HEX, write_hex};
+
+/// What string operators make of an argument.
+#[inline(always)]
+pub fn coerce(value: Value<'_>) -> Result<Cow<'_, [u8]>> {
+    match value {
+        Value::String(text) | Value::Symbol(text) | Value::Code(text) => Ok(text.into()),
+        _ => coerce_other(value).map(Cow::Owned),
+    }
 }
 
-/// What `$toString` makes of a value that is not a string or null.
-pub fn convert(value: Value) -> Result<String> {
-    Ok(match value {
-        Value::Bool(flag) => flag.to_string(),
-        Value::Int(number) => number.to_string(),
-        Value::Long(number) => number.to_string(),
-        Value::Decimal(number) => number.to_string(),
-        Value::Double(number) if number.is_finite() => general_notation(&format!("{number:e}"), 16),
-        Value::Double(_) => value.to_string(),
-        Value::ObjectId(id) => id.iter().map(|byte| format!("{byte:02x}")).collect(),
+fn coerce_other(value: Value) -> Result<Vec<u8>> {
+    let mut out = Vec::new();
+    match value {
+        Value::Missing | Value::Null | Value::Undefined => {}
+        Value::Double(number) => write_general(number, 6, &mut out),
+        Value::Timestamp(_) | Value::Int(_) | Value::Long(_) | Value::Decimal(_) | Value::Date(_) => {
+            write(value, &mut out)?;
+        }
+        _ => fail!(16007, "cannot convert {} to a string", value.kind()),
+    }
+    Ok(out)
+}
+
+fn put(out: &mut Vec<u8>, text: impl fmt::Display) {
+    write!(out, "{text}").expect("a vector takes any write");
+}
+
+fn put_all<const N: usize>(out: &mut Vec<u8>, pieces: [&[u8]; N]) {
+    pieces.into_iter().for_each(|piece| out.extend_from_slice(piece));
+}
+
+/// Appends what `$toString` makes of a value.
+#[inline]
+pub fn write(value: Value, out: &mut Vec<u8>) -> Result<()> {
+    match value {
+        Value::String(text) | Value::Symbol(text) | Value::Code(text) => out.extend_from_slice(text),
+        Value::Int(number) => put(out, number),
+        Value::Long(number) => put(out, number),
+        Value::Double(number) => write_double(number, out),
+        Value::Decimal(number) => put(out, number),
+        Value::Bool(_) | Value::Timestamp(_) => put(out, value),
+        Value::ObjectId(id) => write_hex(&id, LOWER_HEX, out),
         Value::Date(millis) => {
             check_printable_year(Moment(millis).date().year)?;
-            format!("{}Z", Moment(millis))
+            put(out, format_args!("{}Z", Moment(millis)));
         }
-        Value::String(text) | Value::Symbol(text) | Value::Code(text) => String::from_utf8_lossy(text).into(),
-        Value::Timestamp(_) => value.to_string(),
-        Value::Regex(regex) => {
-            format!("/{}/{}", String::from_utf8_lossy(regex.pattern()), String::from_utf8_lossy(regex.options()))
+        Value::Regex(regex) => put_all(out, [b"/", regex.pattern(), b"/", regex.options()]),
+        Value::Binary(subtype, bytes) => out.extend(Format::Auto.encode(subtype, bytes).unwrap_or_default()),
+        Value::Array(items) => write_json(items, true, out)?,
+        Value::Document(fields) => write_json(fields, false, out)?,
+        Value::CodeWithScope(payload) => {
+            let (code, scope) = code_and_scope(payload);
+            put_all(out, [b"CodeWScope(\"", code, b"\", "]);
+            write_logged(Value::Document(scope), out)?;
+            out.push(b')');
         }
-        Value::Binary(4, bytes) if bytes.len() == 16 => {
-            bson::Uuid::from_bytes(std::array::from_fn(|at| bytes[at])).to_string()
+        Value::DbPointer(payload) => {
+            let (namespace, id) = split_string(payload);
+            put_all(out, [b"DBRef(\"", namespace, b"\", "]);
+            write_hex(id, LOWER_HEX, out);
+            out.push(b')');
         }
-        Value::Binary(_, bytes) => BASE64_STANDARD.encode(bytes),
-        Value::MinKey => "MinKey".into(),
-        Value::MaxKey => "MaxKey".into(),
-        Value::Array(items) => format!("[{}]", items.values().map(json).collect::<Result<Vec<_>>>()?.join(",")),
-        Value::Document(fields) => {
-            let field = |(name, value)| Ok(format!("\"{name}\":{}", json(value)?));
-            format!("{{{}}}", fields.entries().map(field).collect::<Result<Vec<_>>>()?.join(","))
-        }
-        _ => fail!(code::CONVERSION_FAILURE, "cannot convert {} to string", value.kind()),
-    })
+        Value::MinKey => put(out, "MinKey"),
+        Value::MaxKey => put(out, "MaxKey"),
+        Value::Missing | Value::Null | Value::Undefined => put(out, "null"),
+    }
+    Ok(())
 }
 
-/// A member of a document or array. Whatever JSON has no form for is quoted.
-fn json(value: Value) -> Result<String> {
-    let is_bare = match value {
-        _ if value.is_nullish() => return Ok("null".into()),
-        Value::Double(number) => number.is_finite(),
-        Value::Decimal(number) => number.is_finite(),
-        _ => matches!(value, Value::Int(_) | Value::Long(_) | Value::Bool(_) | Value::Array(_) | Value::Document(_)),
-    };
-    let text = convert(value)?;
-    Ok(if is_bare { text } else { Value::text(&text).to_string().replace('\u{7f}', "\\u007f") })
+/// The fewest digits that read back as the same number.
+fn write_double(number: f64, out: &mut Vec<u8>) {
+    if number == 0.0 || (1e-4..1e16).contains(&number.abs()) {
+        put(out, number);
+    } else if number.is_finite() {
+        write_scientific(&format!("{number:e}"), out);
+    } else {
+        put(out, Value::Double(number));
+    }
+}
+
+/// As C's `%g` does with a precision of `digits`.
+fn write_general(number: f64, digits: i32, out: &mut Vec<u8>) {
+    let scientific = format!("{number:.*e}", digits as usize - 1);
+    match scientific.split_once('e').and_then(|(_, exponent)| exponent.parse::<i32>().ok()) {
+        Some(exponent) if (-4..digits).contains(&exponent) => put(out, scientific.parse().unwrap_or(number)),
+        Some(_) => write_scientific(&scientific, out),
+        None => put(out, scientific.to_lowercase()),
+    }
+}
+
+/// Respells Rust's scientific notation as C's, with no zeros at the end of the fraction.
+fn write_scientific(scientific: &str, out: &mut Vec<u8>) {
+    let (mantissa, exponent) = scientific.split_once('e').unwrap_or((scientific, "0"));
+    let mantissa = if mantissa.contains('.') { mantissa.trim_end_matches('0').trim_end_matches('.') } else { mantissa };
+    put(out, format_args!("{mantissa}e{:+03}", exponent.parse::<i32>().unwrap_or_default()));
+}
+
+/// Whatever JSON has no form for is quoted. Names are not escaped.
+fn write_json(items: Document, is_array: bool, out: &mut Vec<u8>) -> Result<()> {
+    out.push(if is_array { b'[' } else { b'{' });
+    for (index, (name, value)) in items.fields().enumerate() {
+        if index > 0 {
+            out.push(b',');
+        }
+        if !is_array {
+            put_all(out, [b"\"", name, b"\":"]);
+        }
+        let is_bare = match value {
+            Value::Double(number) => number.is_finite(),
+            Value::Decimal(number) => number.is_finite(),
+            Value::Int(_) | Value::Long(_) | Value::Bool(_) | Value::Array(_) | Value::Document(_) => true,
+            _ => value.is_nullish(),
+        };
+        let start = out.len();
+        write(value, out)?;
+        if !is_bare {
+            quote(out, start);
+        }
+    }
+    out.push(if is_array { b']' } else { b'}' });
+    Ok(())
+}
+
+/// Makes a JSON string of the bytes from `start` on.
+fn quote(out: &mut Vec<u8>, start: usize) {
+    if out[start..].iter().any(|byte| matches!(byte, ..0x20 | b'"' | b'\\' | 0x7f)) {
+        let quoted = Value::String(&out[start..]).to_string().replace('\u{7f}', "\\u007f");
+        out.splice(start.., quoted.bytes());
+    } else {
+        out.insert(start, b'"');
+        out.push(b'"');
+    }
+}
+
+/// The notation of MongoDB's logs, in which it shows the scope of code.
+fn write_logged(value: Value, out: &mut Vec<u8>) -> Result<()> {
+    match value {
+        Value::Document(items) | Value::Array(items) => {
+            let is_array = value.kind() == Kind::Array;
+            out.push(if is_array { b'[' } else { b'{' });
+            for (index, (name, item)) in items.fields().enumerate() {
+                put(out, if index == 0 { " " } else { ", " });
+                if !is_array {
+                    put_all(out, [name, b": "]);
+                }
+                write_logged(item, out)?;
+            }
+            put_all(out, [if items.is_empty() { b"" } else { b" " }, if is_array { b"]" } else { b"}" }]);
+        }
+        Value::String(text) | Value::Symbol(text) => put_all(out, [b"\"", text, b"\""]),
+        Value::Double(number) => {
+            let start = out.len();
+            write_general(number, 16, out);
+            if out[start..].iter().all(|byte| matches!(byte, b'-' | b'0'..=b'9')) {
+                put(out, ".0");
+            }
+        }
+        Value::Date(millis) => put(out, format_args!("new Date({millis})")),
+        Value::ObjectId(id) => put(out, format_args!("ObjectId('{}')", bson::oid::ObjectId::from_bytes(id))),
+        Value::Binary(subtype, bytes) => match Format::Uuid.encode(subtype, bytes) {
+            Some(uuid) => put_all(out, [b"UUID(\"", &uuid, b"\")"]),
+            None => {
+                put(out, format_args!("BinData({subtype}, "));
+                write_hex(bytes, UPPER_HEX, out);
+                out.push(b')');
+            }
+        },
+        Value::CodeWithScope(payload) => {
+            let (code, scope) = code_and_scope(payload);
+            put_all(out, [b"CodeWScope( ", code, b", "]);
+            write_logged(Value::Document(scope), out)?;
+            out.push(b')');
+        }
+        Value::Undefined => put(out, "undefined"),
+        _ => write(value, out)?,
+    }
+    Ok(())
+}
+
+/// The BSON string at the start of a payload, and what follows it.
+pub fn split_string(payload: &[u8]) -> (&[u8], &[u8]) {
+    let size = payload.first_chunk().map_or(0, |size| u32::from_le_bytes(*size) as usize);
+    (&payload[4..3 + size], &payload[4 + size..])
+}
+
+pub fn code_and_scope(payload: &[u8]) -> (&[u8], Document<'_>) {
+    let (code, scope) = split_string(&payload[4..]);
+    (code, Document::new(scope))
 }
 
 pub fn check_printable_year(year: i32) -> Result<()> {
     ensure!((0..=9999).contains(&year), 18537, "the year {year} cannot be printed; it must be from 0 to 9999");
     Ok(())
-}
-
-/// Rewrites Rust's scientific notation as C's `%g` does: plain for exponents from -4 to below `limit`.
-fn general_notation(scientific: &str, limit: i32) -> String {
-    let (mantissa, exponent) = scientific.split_once('e').unwrap_or((scientific, "0"));
-    let exponent: i32 = exponent.parse().unwrap_or_default();
-    if (-4..limit).contains(&exponent) {
-        return scientific.parse::<f64>().unwrap_or_default().to_string();
-    }
-    let mantissa = if mantissa.contains('.') { mantissa.trim_end_matches('0').trim_end_matches('.') } else { mantissa };
-    format!("{mantissa}e{exponent:+03}")
 }

@@ -14,6 +14,7 @@ use crate::collation::Collation;
 pub struct SortOrder {
     pub keys: Vec<SortKey>,
     collation: Collation,
+    is_random: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -38,7 +39,14 @@ impl SortOrder {
         for (name, direction) in specification.entries() {
             if let Value::Document(options) = direction {
                 ensure!(!options.get("$meta").is_missing(), 17312, "a sort cannot go by an expression");
-                fail!(code::NOT_SUPPORTED, "sorting by $meta is not supported");
+                ensure!(options.len() == 1, code::FAILED_TO_PARSE, "a sort by $meta takes no other option");
+                match options.get("$meta").as_str() {
+                    Some("randVal") => fail!(code::NOT_SUPPORTED, "sorting by randVal is not supported; use $sample"),
+                    Some(name @ ("textScore" | "searchScore" | "vectorSearchScore" | "score" | "geoNearDistance")) => {
+                        fail!(40218, "no stage gives the documents a {name}")
+                    }
+                    _ => fail!(31138, "a sort cannot go by {direction}"),
+                }
             }
             ensure!(direction.is_number(), 15974, "the direction of '{name}' must be 1 or -1, not {direction}");
             let sign = direction.truncated().filter(|sign| matches!(sign, 1 | -1));
@@ -52,7 +60,17 @@ impl SortOrder {
     }
 
     pub fn new(keys: Vec<SortKey>) -> Self {
-        Self { keys, collation: Collation::default() }
+        Self { keys, collation: Collation::default(), is_random: false }
+    }
+
+    /// A fresh shuffle each time. Its one key has a path that no document can have.
+    pub fn random() -> Self {
+        let key = SortKey { path: Path::from_iter(["\0".into()]), descending: false };
+        Self { is_random: true, ..Self::new(vec![key]) }
+    }
+
+    pub fn is_random(&self) -> bool {
+        self.is_random
     }
 
     #[must_use]
@@ -66,7 +84,7 @@ impl SortOrder {
 
     pub fn need(&self) -> Need {
         let mut need = Need::OUTLINE;
-        self.keys.iter().for_each(|key| need.add_positional(&key.path, &Need::Whole));
+        self.keys.iter().filter(|_| !self.is_random).for_each(|key| need.add_positional(&key.path, &Need::Whole));
         need
     }
 
@@ -76,6 +94,9 @@ impl SortOrder {
 
     /// Collation keys for each path. Missing sorts as null, and an array as whichever of its elements sorts first.
     pub fn evaluate(&self, documents: &Column) -> Result<Vec<Column>> {
+        if self.is_random {
+            return Ok(vec![Column::doubles((0..documents.len()).map(|_| fastrand::f64()).collect::<Vec<_>>())]);
+        }
         let without_arrays = |key: &SortKey| {
             let step = |column: Column, name: &Name| {
                 Some(column.field(name)).filter(|field| !field.has_kind(|kind| kind == Kind::Array).has_true())
@@ -181,6 +202,9 @@ impl<'a> Cursor<'a> {
 
 impl fmt::Display for SortOrder {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if self.is_random {
+            return f.write_str("\"random\"");
+        }
         let key = |key: &SortKey| format!("\"{}\": {}", key.path, if key.descending { -1 } else { 1 });
         write!(f, "{{{}}}", join(self.keys.iter().map(key)))
     }

@@ -1,13 +1,60 @@
 //! Evaluates expressions over a batch.
 
+use std::ops::Range;
+
+use aggrow_document::code::EXCEEDED_MEMORY_LIMIT;
 use aggrow_document::column::{Data, Field, Lists, Mask, uniform};
-use aggrow_document::{Column, Name, Result};
+use aggrow_document::{Column, Name, Result, ensure};
 
 use super::operator::Kernel;
-use super::{Call, Expr, Scope, drivers};
+use super::{Call, Expr, Lambda, Scope, drivers};
+
+/// The most that an expression's values may take up for one batch.
+const MAX_BATCH_BYTES: usize = 1 << 30;
+
+/// Fails if the values themselves, apart from the buffers that they share, take up more than `limit` bytes.
+pub(crate) fn check_size(column: Column, limit: usize) -> Result<Column> {
+    if column.memory_size() <= limit {
+        return Ok(column);
+    }
+    let column = column.compacted();
+    ensure!(
+        column.memory_size() <= limit,
+        EXCEEDED_MEMORY_LIMIT,
+        "an expression's value takes more than {} MiB",
+        limit >> 20
+    );
+    Ok(column)
+}
+
+impl Lambda {
+    /// The scope for the body, with a column for each parameter in turn.
+    pub(crate) fn bind<'a>(&self, scope: &Scope<'a>, columns: impl IntoIterator<Item = Column>) -> Scope<'a> {
+        self.parameters.iter().zip(columns).fold(scope.clone(), |scope, (name, column)| scope.bind(name, column))
+    }
+}
 
 impl Expr {
+    /// The value for each row. If the steps towards it outgrow their memory, it is worked out for fewer rows at a time.
     pub fn evaluate(&self, scope: &Scope) -> Result<Column> {
+        match self.evaluate_at_once(scope) {
+            Err(error) if error.code() == EXCEEDED_MEMORY_LIMIT && scope.len() > 1 => {
+                let (middle, end) = (scope.len() as u32 / 2, scope.len() as u32);
+                let half =
+                    |rows: Range<u32>| check_size(self.evaluate(&scope.take(rows.collect()))?, MAX_BATCH_BYTES / 2);
+                Ok(Column::concat(&[half(0..middle)?, half(middle..end)?]))
+            }
+            result => result,
+        }
+    }
+
+    /// Evaluates only the marked rows, and gives missing for the others.
+    pub(crate) fn evaluate_where(&self, scope: &Scope, marked: &Mask) -> Result<Column> {
+        let column = self.evaluate(&scope.filter(marked))?;
+        Ok(Column::merge(marked, &column, &Column::missing(scope.len() - column.len())))
+    }
+
+    fn evaluate_at_once(&self, scope: &Scope) -> Result<Column> {
         let len = scope.len();
         match self {
             _ if len == 0 => Ok(Column::missing(0)),
@@ -44,8 +91,12 @@ impl Call {
         }
         let mut columns = Vec::with_capacity(self.arguments.len());
         for argument in &self.arguments {
-            let column = match argument.evaluate(scope) {
+            let column = match argument.evaluate_at_once(scope) {
+                Err(error) if error.code() == EXCEEDED_MEMORY_LIMIT && scope.len() > 1 => Err(error),
                 Err(_) if self.operator.stops_at_null => self.evaluate_unless_null(argument, &columns, scope),
+                Err(_) if (1..=columns.len()).contains(&self.operator.guards) => {
+                    argument.evaluate_where(scope, &without_null(&columns[..self.operator.guards], scope.len()))
+                }
                 column => column,
             };
             columns.push(column?);
@@ -63,11 +114,7 @@ impl Call {
     /// Evaluates an argument only in the rows that get as far as it.
     fn evaluate_unless_null(&self, argument: &Expr, earlier: &[Column], scope: &Scope) -> Result<Column> {
         self.run(earlier, scope.len())?;
-        let reached = earlier
-            .iter()
-            .fold(uniform(true, scope.len()), |reached, column| &reached & &column.has_kind(|kind| !kind.is_nullish()));
-        let column = argument.evaluate(&scope.filter(&reached))?;
-        Ok(Column::merge(&reached, &column, &Column::missing(scope.len() - column.len())))
+        argument.evaluate_where(scope, &without_null(earlier, scope.len()))
     }
 
     /// Runs once for each entry if the only variable argument is a dictionary.
@@ -93,4 +140,8 @@ impl Call {
             _ => unreachable!("the other kernels are prepared or evaluate their own arguments"),
         }
     }
+}
+
+fn without_null(columns: &[Column], len: usize) -> Mask {
+    columns.iter().fold(uniform(true, len), |rows, column| &rows & &column.has_kind(|kind| !kind.is_nullish()))
 }

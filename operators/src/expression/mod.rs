@@ -7,6 +7,7 @@ mod needs;
 pub(crate) mod operator;
 mod parse;
 mod scope;
+mod signature;
 
 use std::fmt;
 
@@ -15,6 +16,7 @@ use aggrow_document::text::join;
 use aggrow_document::{Name, OwnedValue, Path, Value};
 pub(crate) use context::CURRENT;
 pub use context::Context;
+pub(crate) use evaluate::check_size;
 pub(crate) use needs::Needs;
 use operator::Prepared;
 pub use operator::{Operator, Parameters};
@@ -60,6 +62,15 @@ impl Expr {
             Self::Constant(value) => Some(value.get()),
             _ => None,
         }
+    }
+
+    pub(crate) fn lambda(parameters: Vec<Name>, body: Self) -> Self {
+        Self::Lambda(Box::new(Lambda { parameters, body }))
+    }
+
+    pub(crate) fn as_lambda(&self) -> &Lambda {
+        let Self::Lambda(lambda) = self else { unreachable!("an operator knows which of its arguments is a body") };
+        lambda
     }
 
     /// The operator's name and its arguments.
@@ -131,10 +142,7 @@ impl Expr {
             Self::Call(call) => {
                 Self::Call(Call { arguments: all(&call.arguments)?, prepared: call.prepared.clone(), ..*call })
             }
-            Self::Lambda(lambda) => Self::Lambda(Box::new(Lambda {
-                parameters: lambda.parameters.clone(),
-                body: lambda.body.rename(rename)?,
-            })),
+            Self::Lambda(lambda) => Self::lambda(lambda.parameters.clone(), lambda.body.rename(rename)?),
         })
     }
 }

@@ -33,6 +33,11 @@ impl Needs {
         exprs.iter().for_each(|expr| self.add(expr, result));
     }
 
+    /// Adds an array of whose `elements` some parts are in use.
+    pub fn add_elements(&mut self, array: &Expr, elements: &Need) {
+        if *elements == Need::Length { self.add(array, &Need::OUTLINE) } else { self.add(array, elements) }
+    }
+
     /// Adds what the body reads from outside, and returns what it reads of each parameter.
     pub fn add_body(&mut self, lambda: &Lambda, result: &Need) -> Vec<Need> {
         let shadowed: Vec<_> = lambda.parameters.iter().filter_map(|name| self.variables.remove_entry(name)).collect();
@@ -52,6 +57,14 @@ impl Expr {
         let mut needs = Needs { document: std::mem::replace(input, Need::Length), variables: HashMap::new() };
         needs.add(self, result);
         *input = needs.document;
+    }
+
+    /// Like [`Expr::need`], when a variable holds the document too.
+    pub(crate) fn need_with_root_as(&self, variable: &str) -> Need {
+        let mut needs = Needs { document: Need::OUTLINE, variables: HashMap::new() };
+        needs.add(self, &Need::Whole);
+        needs.document.add(&[], needs.variables.get(variable).unwrap_or(&Need::Length));
+        needs.document
     }
 
     /// What must be read to give all of this expression's value.

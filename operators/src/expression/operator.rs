@@ -3,11 +3,11 @@
 use std::fmt;
 use std::sync::Arc;
 
-use aggrow_document::text::join;
-use aggrow_document::{Column, Document, Need, Result, Value, ensure, fail};
+use aggrow_document::{Column, Need, Result, Value};
 use bumpalo::Bump;
 
 use super::needs::NeedRule;
+pub(crate) use super::signature::{Absent, Named, Signature};
 use super::{Context, Expr, Scope, drivers};
 use crate::collation::Collation;
 
@@ -21,7 +21,15 @@ pub struct Operator {
     pub(crate) needs: NeedRule,
     /// It gives null at the first null argument, without evaluating the rest.
     pub(crate) stops_at_null: bool,
+    /// If one of this many leading arguments is null, it gives null without evaluating the rest.
+    pub(crate) guards: usize,
+    /// A call with constant arguments is evaluated when it is parsed.
+    pub(crate) is_folded: bool,
+    pub(crate) rewrite: Rewrite,
 }
+
+/// Checks or rearranges a call's arguments once they are parsed.
+pub(crate) type Rewrite = fn(&mut Vec<Expr>, &Context) -> Result<()>;
 
 /// An operator's meaning for one row. Whatever it builds goes into the arena.
 pub(crate) type RowFunction = for<'a> fn(&[Value<'a>], &'a Bump) -> Result<Value<'a>>;
@@ -55,38 +63,21 @@ pub enum Parameters {
     Custom,
 }
 
-#[derive(Clone, Copy, Debug)]
-pub(crate) enum Signature {
-    /// An array of arguments, with the least and the most there may be. A single one needs no array.
-    Positional(usize, usize),
-    Named(&'static Named),
-    /// Turns the operand into a list of arguments in a way of its own.
-    Custom(fn(&str, Value, &Context) -> Result<Vec<Expr>>),
-}
-
-/// A document of named arguments, which reach the kernel in the order of `parameters`.
-#[derive(Debug)]
-pub(crate) struct Named {
-    pub parameters: &'static [(&'static str, Absent)],
-    /// MongoDB's code for an operand that is not a document.
-    pub not_a_document: i32,
-    /// MongoDB's code for a name that is not a parameter.
-    pub unknown: i32,
-}
-
-/// What happens when a named argument is not given.
-#[derive(Debug)]
-pub(crate) enum Absent {
-    Fails(i32),
-    Means(Value<'static>),
-    /// The kernel gets one argument fewer, so this suits only the last parameter.
-    Omitted,
-}
-
 impl Operator {
     pub(crate) const fn new(name: &'static str, signature: Signature, kernel: Kernel) -> Self {
         let needs: NeedRule = |arguments, _, needs| needs.add_all(arguments, &Need::Whole);
-        Self { name, signature, kernel, can_fail: true, is_volatile: false, needs, stops_at_null: false }
+        Self {
+            name,
+            signature,
+            kernel,
+            can_fail: true,
+            is_volatile: false,
+            needs,
+            stops_at_null: false,
+            guards: 0,
+            is_folded: true,
+            rewrite: |_, _| Ok(()),
+        }
     }
 
     pub(crate) const fn infallible(self) -> Self {
@@ -95,7 +86,20 @@ impl Operator {
 
     /// It may give another value each time, so it is never folded, remembered or moved.
     pub(crate) const fn volatile(self) -> Self {
-        Self { is_volatile: true, can_fail: true, ..self }
+        Self { is_volatile: true, can_fail: true, is_folded: false, ..self }
+    }
+
+    /// MongoDB does not fold it, so it raises no error until a document reaches it.
+    pub(crate) const fn unfolded(self) -> Self {
+        Self { is_folded: false, ..self }
+    }
+
+    pub(crate) const fn guarded_by(self, guards: usize) -> Self {
+        Self { guards, ..self }
+    }
+
+    pub(crate) const fn rewriting(self, rewrite: Rewrite) -> Self {
+        Self { rewrite, ..self }
     }
 
     pub(crate) const fn needing(self, needs: NeedRule) -> Self {
@@ -118,7 +122,7 @@ impl Operator {
     pub fn parameters(&self) -> Parameters {
         match self.signature {
             Signature::Positional(least, most) => Parameters::Positional(least, most),
-            Signature::Named(named) => {
+            Signature::Named(named) | Signature::Written(named, _) => {
                 let parameter = |(name, absent): &(&'static str, Absent)| (*name, matches!(absent, Absent::Fails(_)));
                 Parameters::Named(named.parameters.iter().map(parameter).collect())
             }
@@ -159,70 +163,5 @@ impl Prepared {
 impl fmt::Debug for Prepared {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str("Prepared")
-    }
-}
-
-impl Signature {
-    pub const ANY: Self = Self::Positional(0, usize::MAX);
-
-    pub const fn exactly(count: usize) -> Self {
-        Self::Positional(count, count)
-    }
-
-    pub fn parse(self, name: &str, operand: Value, context: &Context) -> Result<Vec<Expr>> {
-        match (self, operand) {
-            (Self::Custom(parse), _) => parse(name, operand, context),
-            (Self::Named(named), Value::Document(arguments)) => named.parse(name, arguments, context),
-            (Self::Named(named), _) => fail!(named.not_a_document, "{name} needs a document, not {}", operand.kind()),
-            (Self::Positional(least, most), _) => {
-                let arguments: Vec<Expr> = match operand {
-                    Value::Array(items) => {
-                        items.values().map(|item| Expr::parse(item, context)).collect::<Result<_>>()?
-                    }
-                    _ => vec![Expr::parse(operand, context)?],
-                };
-                let count = arguments.len();
-                ensure!(least < most || count == least, 16020, "{name} takes exactly {least} arguments, not {count}");
-                ensure!(
-                    (least..=most).contains(&count),
-                    28667,
-                    "{name} takes {least} to {most} arguments, not {count}"
-                );
-                Ok(arguments)
-            }
-        }
-    }
-
-    pub fn describe(self, arguments: &[Expr]) -> String {
-        match self {
-            Self::Named(named) => {
-                let pairs = named.parameters.iter().zip(arguments).map(|((name, _), value)| format!("{name}: {value}"));
-                format!("{{{}}}", join(pairs))
-            }
-            _ => format!("[{}]", join(arguments)),
-        }
-    }
-}
-
-impl Named {
-    pub fn parse(&self, operator: &str, arguments: Document, context: &Context) -> Result<Vec<Expr>> {
-        let mut given = vec![None; self.parameters.len()];
-        for (name, value) in arguments.entries() {
-            let Some(position) = self.parameters.iter().position(|(parameter, _)| *parameter == name) else {
-                let known = join(self.parameters.iter().map(|(parameter, _)| parameter));
-                fail!(self.unknown, "{operator} has no argument '{name}'; it takes {known}");
-            };
-            given[position] = Some(Expr::parse(value, context)?);
-        }
-        let mut arguments = Vec::new();
-        for (given, (name, absent)) in given.into_iter().zip(self.parameters) {
-            match (given, absent) {
-                (Some(argument), _) => arguments.push(argument),
-                (None, Absent::Means(value)) => arguments.push(Expr::constant(*value)),
-                (None, Absent::Fails(code)) => fail!(*code, "{operator} needs the argument '{name}'"),
-                (None, Absent::Omitted) => {}
-            }
-        }
-        Ok(arguments)
     }
 }

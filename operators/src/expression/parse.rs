@@ -44,10 +44,11 @@ impl Expr {
         Self::call(operator, operator.signature.parse(name, operand, context)?, context)
     }
 
-    pub(crate) fn call(operator: &'static Operator, arguments: Vec<Self>, context: &Context) -> Result<Self> {
+    pub(crate) fn call(operator: &'static Operator, mut arguments: Vec<Self>, context: &Context) -> Result<Self> {
+        (operator.rewrite)(&mut arguments, context)?;
         let prepared = operator.kernel.prepare(&arguments, context)?;
         let call = Self::Call(Call { operator, arguments, prepared, memo: Default::default() });
-        if operator.is_volatile { Ok(call) } else { call.fold() }
+        if operator.is_folded { call.fold() } else { Ok(call) }
     }
 
     fn parse_object(document: Document, context: &Context) -> Result<Self> {

@@ -12,7 +12,15 @@ impl Projection {
     }
 
     pub fn apply_in(&self, scope: &Scope) -> Result<Column> {
-        let documents = &scope.documents(|| Need::Whole);
+        self.reshape(&scope.documents(|| Need::Whole), scope)
+    }
+
+    /// Like [`Projection::apply`], but the expressions read other documents.
+    pub(crate) fn apply_reading(&self, documents: &Column, source: &Column) -> Result<Column> {
+        self.reshape(documents, &Scope::new(source))
+    }
+
+    fn reshape(&self, documents: &Column, scope: &Scope) -> Result<Column> {
         let kept = match self.mode {
             Mode::Include => self.tree.include(documents),
             Mode::Exclude { holds_places } => return Ok(self.tree.exclude(documents, holds_places)),

@@ -34,6 +34,11 @@ impl Tree {
         }
     }
 
+    fn insert_added(&mut self, path: &Path, expr: Expr) -> Result<()> {
+        ensure!(self.insert(path, Node::Computed(expr)).is_ok(), 40176, "the path '{path}' collides with another");
+        Ok(())
+    }
+
     fn insert_projected(&mut self, path: &Path, node: Node) -> Result<()> {
         match self.insert(path, node) {
             Ok(()) => Ok(()),
@@ -70,6 +75,13 @@ impl Projection {
         Ok(Self { mode: EXCLUDE, tree })
     }
 
+    /// A `$set` of expressions that are already parsed.
+    pub(crate) fn setting(fields: Vec<(Path, Expr)>) -> Result<Self> {
+        let mut tree = Tree::default();
+        fields.into_iter().try_for_each(|(path, expr)| tree.insert_added(&path, expr))?;
+        Ok(Self { mode: Mode::Add, tree })
+    }
+
     pub fn parse_set(specification: Document, context: &Context) -> Result<Self> {
         let mut tree = Tree::default();
         add_fields(&mut tree, &Path::default(), specification, context)?;
@@ -94,11 +106,7 @@ fn add_fields(tree: &mut Tree, parent: &Path, fields: Document, context: &Contex
             }
             _ => {
                 let expr = Expr::parse(source, context).map_err(|error| error.in_field(&path))?;
-                ensure!(
-                    tree.insert(&path, Node::Computed(expr)).is_ok(),
-                    40176,
-                    "the path '{path}' collides with another"
-                );
+                tree.insert_added(&path, expr)?;
             }
         }
     }

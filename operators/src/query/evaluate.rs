@@ -9,6 +9,7 @@ use aggrow_document::{Column, Kind, Name, Path, Result, Value};
 use super::{FieldTest, Predicate, Test};
 use crate::comparison::{Comparison, test_against};
 use crate::expression::Scope;
+use crate::pattern::Pattern;
 
 /// With fewer than one row in this many undecided, it pays to gather them before the next term.
 const SPARSE: usize = 8;
@@ -93,7 +94,10 @@ impl FieldTest {
 
     fn test_values_and_elements(&self, column: &Column) -> Result<Mask> {
         let whole = self.test_values(column)?;
-        if matches!(self.test, Test::Exists | Test::Size(_) | Test::ElementMatches(_) | Test::ElementPasses(_)) {
+        if matches!(
+            self.test,
+            Test::Exists | Test::Size(_) | Test::Schema(_) | Test::ElementMatches(_) | Test::ElementPasses(_)
+        ) {
             return Ok(whole);
         }
         match column.arrays() {
@@ -129,18 +133,9 @@ impl Test {
                 column.test_whole(&|value| is_among(value, values))
             }
             Self::In(values) => column.test(|value| is_among(value, values)),
-            Self::Regex(pattern) => {
-                let failure = OnceCell::new();
-                let results = column.test(|value| match value {
-                    Value::String(_) if failure.get().is_some() => false,
-                    Value::String(text) | Value::Symbol(text) => {
-                        pattern.is_match(text).unwrap_or_else(|error| failure.set(error).is_ok())
-                    }
-                    Value::Regex(regex) => pattern.is_spelt(regex),
-                    _ => false,
-                });
-                return failure.into_inner().map_or(Ok(results), Err);
-            }
+            Self::Regex(pattern) => matches(pattern, column)?,
+            Self::Bits(bits) => column.test(|value| bits.passes(value)),
+            Self::Schema(keyword) => keyword.apply(column)?,
             Self::Collated { collation, on_keys, .. } => on_keys.apply(&collation.keys(column))?,
             Self::Exists => column.has_kind(|kind| kind != Kind::Missing),
             Self::Type(kinds) => column.has_kind(|kind| kinds.contains(&kind)),
@@ -160,6 +155,19 @@ impl Test {
             })?,
         })
     }
+}
+
+pub(super) fn matches(pattern: &Pattern, column: &Column) -> Result<Mask> {
+    let failure = OnceCell::new();
+    let results = column.test(|value| match value {
+        Value::String(_) if failure.get().is_some() => false,
+        Value::String(text) | Value::Symbol(text) => {
+            pattern.is_match(text).unwrap_or_else(|error| failure.set(error).is_ok())
+        }
+        Value::Regex(regex) => pattern.is_spelt(regex),
+        _ => false,
+    });
+    failure.into_inner().map_or(Ok(results), Err)
 }
 
 /// A query compares only within a type's rank, except with MinKey and MaxKey. Missing counts as null.

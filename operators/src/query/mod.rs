@@ -1,8 +1,10 @@
 //! The query language of `$match`: its checked form, and what a planner may ask about it.
 
+mod bits;
 mod evaluate;
 mod parse;
 mod prune;
+mod schema;
 
 use std::fmt;
 
@@ -48,6 +50,8 @@ enum Test {
         remainder: i64,
     },
     Size(usize),
+    Bits(bits::Bits),
+    Schema(Box<schema::Keyword>),
     /// `$elemMatch` with conditions on an element's fields.
     ElementMatches(Box<Predicate>),
     /// `$elemMatch` with conditions on the element itself.
@@ -196,6 +200,7 @@ impl Test {
         match self {
             Self::Exists | Self::Size(_) => Need::Length,
             Self::Type(_) => Need::OUTLINE,
+            Self::Schema(keyword) => keyword.need(),
             Self::Compare(_, operand) if operand.kind() == Kind::Null => Need::OUTLINE,
             Self::ElementPasses(predicate) => predicate.need(),
             Self::ElementMatches(predicate) => match predicate.need() {
@@ -233,6 +238,8 @@ impl fmt::Display for Test {
             Self::Type(kinds) => write!(f, "$type: [{}]", join(kinds.iter().map(|kind| format!("\"{kind}\"")))),
             Self::Mod { divisor, remainder } => write!(f, "$mod: [{divisor}, {remainder}]"),
             Self::Size(size) => write!(f, "$size: {size}"),
+            Self::Bits(bits) => bits.fmt(f),
+            Self::Schema(keyword) => keyword.fmt(f),
             Self::Collated { written, .. } => written.fmt(f),
             Self::ElementMatches(predicate) | Self::ElementPasses(predicate) => write!(f, "$elemMatch: {predicate}"),
         }

@@ -4,17 +4,19 @@ use aggrow_document::code::{BAD_VALUE, FAILED_TO_PARSE, TYPE_MISMATCH};
 
 use aggrow_document::{Document, Kind, OwnedValue, Path, Result, Value, ensure, error, fail};
 
-use super::{Predicate, Test};
+use super::bits::Bits;
+use super::{Predicate, Test, schema};
 use crate::Family;
 use crate::comparison::Comparison;
-use crate::expression::{Context, Expr};
+use crate::expression::{Context, Expr, Operator};
 use crate::pattern::Pattern;
 
-const TOP_LEVEL: [&str; 7] = ["$and", "$or", "$nor", "$expr", "$comment", "$alwaysTrue", "$alwaysFalse"];
+const TOP_LEVEL: [&str; 9] =
+    ["$and", "$or", "$nor", "$expr", "$comment", "$alwaysTrue", "$alwaysFalse", "$jsonSchema", "$sampleRate"];
 #[rustfmt::skip]
-const ON_FIELDS: [&str; 17] = [
+const ON_FIELDS: [&str; 21] = [
     "$eq", "$ne", "$lt", "$lte", "$gt", "$gte", "$in", "$nin", "$all", "$not", "$exists", "$type", "$size", "$mod",
-    "$regex", "$options", "$elemMatch",
+    "$regex", "$options", "$elemMatch", "$bitsAllSet", "$bitsAllClear", "$bitsAnySet", "$bitsAnyClear",
 ];
 
 impl Predicate {
@@ -52,7 +54,9 @@ fn parse_top_level(name: &str, operand: Value, context: Option<&Context>) -> Res
         ("$or", _) => Predicate::any(terms()?),
         ("$nor", _) => Predicate::any(terms()?).negate(),
         ("$expr", Some(context)) => Predicate::Expr(Expr::parse(operand, context)?),
-        ("$expr", None) => fail!(BAD_VALUE, "$expr cannot stand inside $elemMatch"),
+        ("$sampleRate", Some(context)) => parse_sample_rate(operand, context)?,
+        ("$expr" | "$sampleRate", None) => fail!(BAD_VALUE, "{name} cannot stand inside $elemMatch"),
+        ("$jsonSchema", _) => schema::parse(operand).map_err(|error| error.within(name))?,
         ("$alwaysTrue" | "$alwaysFalse", _) if operand.as_whole() != Some(1) => {
             fail!(FAILED_TO_PARSE, "{name} must be 1")
         }
@@ -61,6 +65,14 @@ fn parse_top_level(name: &str, operand: Value, context: Option<&Context>) -> Res
         _ if ON_FIELDS.contains(&name) => fail!(BAD_VALUE, "{name} needs a field, as in {{field: {{{name}: ...}}}}"),
         _ => return Err(Family::Query.unknown(name, BAD_VALUE, TOP_LEVEL)),
     })
+}
+
+fn parse_sample_rate(rate: Value, context: &Context) -> Result<Predicate> {
+    let Some(rate @ 0.0..=1.0) = rate.as_f64() else {
+        fail!(BAD_VALUE, "$sampleRate needs a number from 0 to 1, not {rate}")
+    };
+    let call = |name, arguments| Expr::call(Operator::named(name).expect("it is in the table"), arguments, context);
+    Ok(Predicate::Expr(call("$lt", vec![call("$rand", Vec::new())?, Expr::constant(Value::Double(rate))])?))
 }
 
 fn parse_field(path: &Path, operand: Value) -> Result<Predicate> {
@@ -116,6 +128,9 @@ fn parse_condition(path: &Path, name: &str, operand: Value, siblings: Document) 
             field(Test::Size(
                 size.ok_or_else(|| error!(BAD_VALUE, "$size needs a whole number from 0, not {operand}"))? as usize,
             ))
+        }
+        "$bitsAllSet" | "$bitsAllClear" | "$bitsAnySet" | "$bitsAnyClear" => {
+            field(Test::Bits(Bits::parse(name, operand)?))
         }
         "$mod" => field(parse_mod(array(name, operand)?)?),
         "$regex" => field(Test::Regex(parse_regex(operand, siblings.get("$options"))?)),

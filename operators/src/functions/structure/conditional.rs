@@ -1,19 +1,21 @@
 //! Logic and conditions. An argument runs only on the rows that reach it, so a guard prevents its errors.
 
 use aggrow_document::column::uniform;
-use aggrow_document::{Column, Result, Value, ensure, fail};
+use aggrow_document::{Column, Need, Result, Value, ensure, fail};
 
 use crate::expression::operator::{Absent, Kernel, Named, Operator, Signature};
-use crate::expression::{Context, Expr, Scope};
+use crate::expression::{Context, Expr, Needs, Scope};
 
 pub const OPERATORS: &[Operator] = &[
     Operator::new("$and", Signature::ANY, Kernel::Lazy(|terms, scope| any_is(false, terms, scope))).infallible(),
     Operator::new("$or", Signature::ANY, Kernel::Lazy(|terms, scope| any_is(true, terms, scope))).infallible(),
     Operator::new("$not", Signature::exactly(1), Kernel::Lazy(|only, scope| Ok(Column::bools(!&only[0].test(scope)?))))
         .infallible(),
-    Operator::new("$cond", Signature::Custom(parse_cond), Kernel::Lazy(switch)).infallible(),
-    Operator::new("$switch", Signature::Custom(parse_switch), Kernel::Lazy(switch)),
-    Operator::new("$ifNull", Signature::Custom(parse_if_null), Kernel::Lazy(if_null)).infallible(),
+    Operator::new("$cond", Signature::Custom(parse_cond), Kernel::Lazy(switch)).infallible().needing(switch_needs),
+    Operator::new("$switch", Signature::Custom(parse_switch), Kernel::Lazy(switch)).needing(switch_needs),
+    Operator::new("$ifNull", Signature::Custom(parse_if_null), Kernel::Lazy(if_null))
+        .infallible()
+        .needing(|alternatives, result, needs| needs.add_all(alternatives, result)),
 ];
 
 /// `$or` stops at the first true term and `$and` at the first false one, and that term is the result.
@@ -58,6 +60,15 @@ fn switch(arguments: &[Expr], scope: &Scope) -> Result<Column> {
         _ => fail!(40066, "no branch of $switch matches, and it has no default"),
     };
     Ok(taken.iter().rfold(rest, |rest, (holds, results)| Column::merge(holds, results, &rest)))
+}
+
+fn switch_needs(arguments: &[Expr], result: &Need, needs: &mut Needs) {
+    let (branches, default) = arguments.as_chunks();
+    for [case, then] in branches {
+        needs.add(case, &Need::Whole);
+        needs.add(then, result);
+    }
+    needs.add_all(default, result);
 }
 
 fn if_null(alternatives: &[Expr], scope: &Scope) -> Result<Column> {

@@ -3,8 +3,36 @@
 mod arrays;
 mod compare;
 mod conditional;
+mod fields;
+mod iteration;
+mod lists;
+mod objects;
+mod range;
+mod reduce;
+mod search;
+mod sets;
+mod sorting;
 mod types;
+mod variables;
+mod zip;
+
+pub use objects::split_fields;
 
 use crate::expression::Operator;
 
-pub const FAMILIES: &[&[Operator]] = &[arrays::OPERATORS, compare::OPERATORS, conditional::OPERATORS, types::OPERATORS];
+pub const FAMILIES: &[&[Operator]] = &[
+    arrays::OPERATORS,
+    compare::OPERATORS,
+    conditional::OPERATORS,
+    fields::OPERATORS,
+    iteration::OPERATORS,
+    objects::OPERATORS,
+    range::OPERATORS,
+    reduce::OPERATORS,
+    search::OPERATORS,
+    sets::OPERATORS,
+    sorting::OPERATORS,
+    types::OPERATORS,
+    variables::OPERATORS,
+    zip::OPERATORS,
+];

@@ -1,9 +1,13 @@
 //! Checks a pipeline, rewrites it, and lowers it to a DataFusion logical plan.
 
+mod describe;
+mod lookup;
 mod lower;
 mod parse;
 mod rewrite;
 mod stage;
 
+pub use lookup::{GraphLookup, Lookup};
 pub use lower::{DOCUMENT, KEY, Node, Operation, ScanSpec, document_schema, keyed_schema};
+pub use parse::Template;
 pub use stage::{Action, Origin, Pipeline, Slice, Source, Stage, Target};

@@ -3,6 +3,7 @@
 use std::cmp::Ordering;
 use std::fmt;
 use std::hash::{Hash, Hasher};
+use std::iter::once;
 use std::sync::{Arc, LazyLock};
 
 use aggrow_document::Need;
@@ -78,15 +79,26 @@ impl Pipeline {
                     let (expr, input) = (vec![ident(KEY).sort(true, true)], Arc::new(over(vec![plan])));
                     LogicalPlan::Sort(Sort { expr, input, fetch: None })
                 }
-                Action::Union(pipeline) => over(vec![plan, pipeline.lower()]),
+
                 Action::Out(target) => {
                     let passes_on = !self.is_silent || number < stages.len();
                     node(Operation::Out { target: target.clone(), passes_on }, vec![plan])
                 }
-                _ => over(vec![plan]),
+                action => over(once(plan).chain(sub_pipelines(action).into_iter().map(Self::lower)).collect()),
             };
         }
         plan
+    }
+}
+
+/// The pipelines whose plans are a stage's inputs after the first.
+fn sub_pipelines(action: &Action) -> Vec<&Pipeline> {
+    match action {
+        Action::Lookup(lookup) => lookup.foreign_pipelines(),
+        Action::GraphLookup(lookup) => vec![&lookup.foreign],
+        Action::Union(pipeline) => vec![pipeline],
+        Action::Facet(facets) => facets.iter().map(|(_, facet)| facet).collect(),
+        _ => Vec::new(),
     }
 }
 

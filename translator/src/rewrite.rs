@@ -3,31 +3,17 @@
 use aggrow_document::{Need, Path};
 use aggrow_operators::query::Predicate;
 
-use crate::{Action, Origin, Pipeline, Slice, Stage};
+use crate::lookup::need_at;
+use crate::{Action, Lookup, Origin, Pipeline, Slice, Stage};
 
 /// A longer head of the order is cheaper to get from a sort, which can also spill.
 const MAX_TOP_K: u64 = 50_000;
 
 impl Pipeline {
     #[must_use]
-    pub fn rewritten(self) -> Self {
-        self.reordered().pruned(Need::Whole)
-    }
-
-    fn reordered(mut self) -> Self {
-        for Stage { mut action, origin, .. } in std::mem::take(&mut self.stages) {
-            if let Action::Union(pipeline) = action {
-                action = Action::Union(pipeline.reordered());
-            }
-            match action {
-                Action::Match(predicate) => {
-                    predicate.into_terms().into_iter().for_each(|term| self.place_term(term, origin))
-                }
-                Action::Slice(slice) => self.place_slice(slice, origin),
-                _ => self.push(action, origin),
-            }
-        }
-        self
+    pub fn rewritten(mut self) -> Self {
+        self.reorder();
+        self.pruned(Need::Whole)
     }
 
     /// Tells each stage, from the last to the first, which parts of its results are read.
@@ -37,13 +23,18 @@ impl Pipeline {
         self
     }
 
-    fn prune(&mut self, mut output: Need) {
+    pub(crate) fn prune(&mut self, mut output: Need) {
         self.output = output.clone();
         for stage in self.stages.iter_mut().rev() {
             match &mut stage.action {
                 Action::Project(projection) => projection.prune(&output),
                 Action::Group(grouping) => grouping.prune(&output),
+                Action::Lookup(lookup) => lookup.prune(&output),
+                Action::GraphLookup(lookup) => lookup.prune(&output),
                 Action::Union(pipeline) => pipeline.prune(output.clone()),
+                Action::Facet(facets) => facets
+                    .iter_mut()
+                    .for_each(|(name, facet)| facet.prune(need_at(&output, std::slice::from_ref(name)))),
                 _ => {}
             }
             stage.output = output;
@@ -51,13 +42,46 @@ impl Pipeline {
         }
     }
 
+    pub(crate) fn reorder(&mut self) {
+        for Stage { mut action, origin, .. } in std::mem::take(&mut self.stages) {
+            match &mut action {
+                Action::Lookup(lookup) => [&mut lookup.foreign, &mut lookup.each].into_iter().for_each(Self::reorder),
+                Action::Union(pipeline) => pipeline.reorder(),
+                Action::Facet(facets) => facets.iter_mut().for_each(|(_, facet)| facet.reorder()),
+                _ => {}
+            }
+            match action {
+                Action::Match(predicate) => {
+                    predicate.into_terms().into_iter().for_each(|term| self.place_term(term, origin))
+                }
+                Action::Slice(slice) => self.place_slice(slice, origin),
+                _ => self.push(action, origin),
+            }
+        }
+    }
+
     fn push(&mut self, mut action: Action, origin: Origin) {
-        if let (Some(Action::Sort(order)), Action::Group(grouping)) =
-            (self.stages.last().map(|last| &last.action), &action)
-            && let Some(grouping) = grouping.absorb_sort(order)
-        {
-            self.stages.pop();
-            action = Action::Group(grouping);
+        match (self.stages.last_mut().map(|last| &mut last.action), &action) {
+            (Some(Action::Sort(order)), Action::Group(grouping))
+                if let Some(grouping) = grouping.absorb_sort(order) =>
+            {
+                self.stages.pop();
+                action = Action::Group(grouping);
+            }
+            (Some(Action::Lookup(lookup)), Action::Unwind(unwind))
+                if lookup.unwind.is_none() && lookup.into == unwind.path =>
+            {
+                return lookup.unwind = Some(unwind.clone());
+            }
+            // The documents are smaller before the join, and a `$limit` may then leave only a few to join.
+            (Some(last), Action::Sort(order))
+                if only_adds(last).is_some_and(|into| order.need().field(&into[0]).is_none()) =>
+            {
+                let join = self.stages.pop();
+                self.push(action, origin);
+                return self.stages.extend(join);
+            }
+            _ => {}
         }
         self.stages.push(Stage::new(action, origin));
     }
@@ -65,11 +89,18 @@ impl Pipeline {
     /// Puts one condition of a `$match` as early as it can go.
     fn place_term(&mut self, mut term: Predicate, origin: Origin) {
         let mut at = self.stages.len();
-        while let Some(earlier) = at.checked_sub(1).and_then(|before| move_before(&term, &self.stages[before].action)) {
-            (term, at) = (earlier, at - 1);
-            if let Action::Union(pipeline) = &mut self.stages[at].action {
-                pipeline.place_term(term.clone(), origin);
+        while let Some(before) = at.checked_sub(1) {
+            let action = &mut self.stages[before].action;
+            if let Action::Lookup(lookup) = action
+                && lookup.absorb_term(&term, origin)
+            {
+                return;
             }
+            let Some(earlier) = move_before(&term, action) else { break };
+            if let Action::Union(pipeline) = action {
+                pipeline.place_term(earlier.clone(), origin);
+            }
+            (term, at) = (earlier, before);
         }
         match self.stages.get_mut(at).map(|stage| &mut stage.action) {
             Some(Action::Match(others)) if !others.can_fail() && !term.can_fail() => {
@@ -81,7 +112,9 @@ impl Pipeline {
 
     /// Puts `$skip` or `$limit` before the stages that keep every document, and folds it into what it meets there.
     fn place_slice(&mut self, mut slice: Slice, origin: Origin) {
-        let keeps_all = |stage: &&Stage| matches!(stage.action, Action::Project(_) | Action::ReplaceRoot(_));
+        let keeps_all = |Stage { action, .. }: &&Stage| {
+            matches!(action, Action::Project(_) | Action::ReplaceRoot(_)) || only_adds(action).is_some()
+        };
         let later = self.stages.split_off(self.stages.len() - self.stages.iter().rev().take_while(keeps_all).count());
         if let Some(Action::Slice(earlier)) = self.stages.last().map(|last| &last.action) {
             slice = earlier.then(slice);
@@ -103,16 +136,49 @@ impl Pipeline {
     }
 }
 
+/// Where a join puts its results, if it gives each document once and changes nothing else.
+fn only_adds(action: &Action) -> Option<&Path> {
+    match action {
+        Action::Lookup(lookup) if lookup.unwind.is_none() => Some(&lookup.into),
+        Action::GraphLookup(lookup) => Some(&lookup.into),
+        _ => None,
+    }
+}
+
 /// The condition that picks the same documents from the stage's input, if there is one.
 fn move_before(term: &Predicate, stage: &Action) -> Option<Predicate> {
+    let unless = |changes: &dyn Fn(&Path) -> bool| term.rename(&|path| (!changes(path)).then(|| path.clone()));
     match stage {
         Action::Sort(_) | Action::Union(_) => Some(term.clone()),
         Action::Project(projection) => term.rename(&|path| projection.source_of(path)),
+        // Setting a nested field turns whatever holds it into a document.
+        _ if let Some(into) = only_adds(stage) => unless(&|path| path.overlaps(&into[..1])),
         // These drop documents, which may be the very ones that a condition would fail on.
         _ if term.can_fail() => None,
         Action::Match(_) => Some(term.clone()),
-        Action::Unwind(unwind) => term.rename(&|path: &Path| (!unwind.changes(path)).then(|| path.clone())),
+        Action::Unwind(unwind) => unless(&|path| unwind.changes(path)),
+        Action::Lookup(lookup) if let Some(unwind) = &lookup.unwind => {
+            unless(&|path| path.overlaps(&lookup.into[..1]) || unwind.changes(path))
+        }
         _ => None,
+    }
+}
+
+impl Lookup {
+    /// Applies a condition on the unwound results to the foreign documents instead, if it can.
+    fn absorb_term(&mut self, term: &Predicate, origin: Origin) -> bool {
+        let drops_unmatched =
+            self.unwind.as_ref().is_some_and(|unwind| !unwind.preserves_empty && unwind.index.is_none());
+        if !drops_unmatched || self.rest.is_some() || self.enclosing.iter().any(|name| term.reads_variable(name)) {
+            return false;
+        }
+        let within = |path: &Path| {
+            path.strip_prefix(&self.into[..]).filter(|rest| !rest.is_empty()).map(|rest| rest.iter().cloned().collect())
+        };
+        let Some(term) = term.rename(&within) else { return false };
+        let only_filters = self.each.stages.iter().all(|stage| matches!(stage.action, Action::Match(_)));
+        if only_filters && !term.can_fail() { &mut self.foreign } else { &mut self.each }.place_term(term, origin);
+        true
     }
 }
 

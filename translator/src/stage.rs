@@ -1,15 +1,14 @@
 //! The checked form of a pipeline.
 
-use std::fmt;
-
-use aggrow_document::text::join;
-use aggrow_document::{Error, Need};
+use aggrow_document::{Error, Name, Need};
 use aggrow_operators::expression::Expr;
 use aggrow_operators::group::Grouping;
 use aggrow_operators::projection::Projection;
 use aggrow_operators::query::Predicate;
 use aggrow_operators::sort::SortOrder;
 use aggrow_operators::{ReplaceRoot, Unwind};
+
+use crate::{GraphLookup, Lookup};
 
 #[derive(Clone, Debug)]
 pub struct Pipeline {
@@ -27,6 +26,8 @@ pub enum Source {
     /// The collection that the query runs on.
     Main,
     Collection(String),
+    /// What the stage that holds the pipeline hands to it.
+    Given,
     /// The first stage makes its own documents.
     Nothing,
 }
@@ -65,7 +66,10 @@ pub enum Action {
     /// A sort that keeps only so many documents.
     TopK(SortOrder, usize),
     Slice(Slice),
+    Lookup(Box<Lookup>),
+    GraphLookup(Box<GraphLookup>),
     Union(Pipeline),
+    Facet(Vec<(Name, Pipeline)>),
     Documents(Expr),
     /// Saves all of its input, whatever later stages take of it.
     Out(Target),
@@ -108,52 +112,28 @@ impl Stage {
             Action::Group(grouping) => grouping.need(),
             Action::Sort(order) | Action::TopK(order, _) => along_with(order.need()),
             Action::Slice(_) | Action::Union(_) => self.output.clone(),
+            Action::Lookup(lookup) => lookup.need(&self.output),
+            Action::GraphLookup(lookup) => lookup.need(&self.output),
+            Action::Facet(facets) => {
+                let mut need = Need::OUTLINE;
+                facets.iter().for_each(|(_, facet)| need.add(&[], &facet.need()));
+                need
+            }
             Action::Documents(_) => Need::OUTLINE,
             Action::Out(_) => Need::Whole,
         }
     }
 }
 
+impl Action {
+    /// Whether it can only stand first, as it takes no documents from an earlier stage.
+    pub(crate) fn makes_documents(&self) -> bool {
+        matches!(self, Self::Documents(_))
+    }
+}
+
 impl Origin {
     pub fn blame(self, error: Error) -> Error {
         error.within(format_args!("stage {} ({})", self.number, self.name))
-    }
-}
-
-impl fmt::Display for Action {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Match(predicate) => write!(f, "{{$match: {predicate}}}"),
-            Self::Project(projection) => projection.fmt(f),
-            Self::ReplaceRoot(root) => root.fmt(f),
-            Self::Unwind(unwind) => unwind.fmt(f),
-            Self::Group(grouping) => grouping.fmt(f),
-            Self::Sort(order) => write!(f, "{{$sort: {order}}}"),
-            Self::TopK(order, limit) => write!(f, "{{$sort: {order}}}, {{$limit: {limit}}}"),
-            Self::Union(pipeline) => match &pipeline.source {
-                Source::Collection(name) => write!(f, "{{$unionWith: {{coll: {name:?}, pipeline: {pipeline}}}}}"),
-                _ => write!(f, "{{$unionWith: {{pipeline: {pipeline}}}}}"),
-            },
-            Self::Documents(array) => write!(f, "{{$documents: {array}}}"),
-            Self::Out(target) => write!(f, "{{$out: {target}}}"),
-            Self::Slice(Slice { skip, limit: None }) => write!(f, "{{$skip: {skip}}}"),
-            Self::Slice(Slice { skip: 0, limit: Some(limit) }) => write!(f, "{{$limit: {limit}}}"),
-            Self::Slice(Slice { skip, limit: Some(limit) }) => write!(f, "{{$skip: {skip}}}, {{$limit: {limit}}}"),
-        }
-    }
-}
-
-impl fmt::Display for Pipeline {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "[{}]", join(self.stages.iter().map(|stage| &stage.action)))
-    }
-}
-
-impl fmt::Display for Target {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match &self.database {
-            Some(database) => write!(f, "{{db: {database:?}, coll: {:?}}}", self.collection),
-            None => write!(f, "{:?}", self.collection),
-        }
     }
 }

@@ -1,11 +1,14 @@
 //! Our physical operators.
 
 mod documents;
+mod facet;
 mod group;
+mod join;
 mod node;
 mod out;
 mod planner;
 mod record_batches;
+mod replay;
 mod scan;
 mod slice;
 mod sort_keys;

@@ -7,7 +7,7 @@ use aggrow_document::{Column, Result};
 use aggrow_translator::{Action, Stage};
 
 use super::{Operator, Site};
-use crate::run::{Flow, Morsel, Sink, until_failure};
+use crate::run::{Flow, Sink, streaming, until_failure};
 
 pub struct Streaming(pub Stage);
 
@@ -35,10 +35,7 @@ impl Streaming {
 
 impl Operator for Streaming {
     fn open(self: Arc<Self>, site: &Site) -> Result<Flow> {
-        Ok(Box::new(site.open_input()?.map(move |morsel| {
-            let (stage, morsel) = (self.clone(), morsel?);
-            Ok(Box::new(move |sink: Sink| morsel(&mut |documents| stage.apply(&documents, sink))) as Morsel)
-        })))
+        Ok(streaming(site.open_input()?, move |documents, sink| self.apply(&documents, sink)))
     }
 }
 

@@ -1,5 +1,6 @@
 //! How work flows through a query: in morsels, which threads claim in order and push through the streaming stages.
 
+mod array;
 mod clock;
 mod ordered;
 mod parallel;
@@ -7,7 +8,10 @@ mod spill;
 mod spool;
 mod task;
 
+use std::sync::Arc;
+
 use aggrow_document::{Column, Result};
+pub use array::collect_array;
 pub use clock::Clock;
 pub use ordered::in_order;
 pub use parallel::{catching, fold, lock, worker_thread};
@@ -27,6 +31,15 @@ pub type Flow = Box<dyn Iterator<Item = Result<Morsel>> + Send>;
 /// A morsel of documents that are already there.
 pub fn ready(documents: Column) -> Morsel {
     Box::new(move |sink| if documents.is_empty() { Ok(()) } else { sink(documents) })
+}
+
+/// The flow with each batch passed through `stage`, on whichever thread runs its morsel.
+pub fn streaming(input: Flow, stage: impl Fn(Column, Sink) -> Result<()> + Send + Sync + 'static) -> Flow {
+    let stage = Arc::new(stage);
+    Box::new(input.map(move |morsel| {
+        let (stage, morsel) = (stage.clone(), morsel?);
+        Ok(Box::new(move |sink: Sink| morsel(&mut |documents| stage(documents, sink))) as Morsel)
+    }))
 }
 
 /// A flow that is opened when its first morsel is asked for.

@@ -77,6 +77,10 @@ impl Spool {
         Ok(Held::Spilled { bytes: file.append(&bytes)?, file, rows: batch.len() })
     }
 
+    pub fn has_spilled(&self) -> bool {
+        lock(&self.file).is_some()
+    }
+
     pub fn batch_count(&self) -> usize {
         self.batches.len()
     }

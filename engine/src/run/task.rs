@@ -13,13 +13,19 @@ pub struct Task {
     pub resources: Arc<Resources>,
     pub threads: usize,
     pub batch_rows: usize,
-    is_cancelled: AtomicBool,
+    is_cancelled: Arc<AtomicBool>,
 }
 
 impl Task {
     pub fn new(resources: Arc<Resources>) -> Self {
         let (threads, batch_rows) = (resources.settings.threads.get(), resources.settings.batch_rows.get());
-        Self { resources, threads, batch_rows, is_cancelled: AtomicBool::new(false) }
+        Self { resources, threads, batch_rows, is_cancelled: Arc::default() }
+    }
+
+    /// The same task, for work that one of its threads does alone.
+    #[must_use]
+    pub fn on_one_thread(&self) -> Self {
+        Self { resources: self.resources.clone(), threads: 1, is_cancelled: self.is_cancelled.clone(), ..*self }
     }
 
     pub fn cancel(&self) {

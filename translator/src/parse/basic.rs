@@ -1,11 +1,11 @@
 //! The stages that filter, reshape, group and order documents.
 
-use aggrow_document::{Document, Path, Result, Value, ensure, error, fail, write};
+use aggrow_document::{Document, Path, Result, Value, ensure, error, fail};
 use aggrow_operators::expression::Expr;
 use aggrow_operators::group::Grouping;
 use aggrow_operators::projection::Projection;
 use aggrow_operators::query::Predicate;
-use aggrow_operators::sort::SortOrder;
+use aggrow_operators::sort::{SortKey, SortOrder};
 use aggrow_operators::{ReplaceRoot, Unwind};
 
 use super::Place;
@@ -20,8 +20,8 @@ pub fn group(operand: Value, place: &Place) -> Result<Vec<Action>> {
     Ok(vec![Action::Group(Grouping::parse(document(operand, 15947)?, &place.context)?)])
 }
 
-pub fn sort(operand: Value, _: &Place) -> Result<Vec<Action>> {
-    Ok(vec![Action::Sort(SortOrder::parse(document(operand, 15973)?)?)])
+pub fn sort(operand: Value, place: &Place) -> Result<Vec<Action>> {
+    Ok(vec![Action::Sort(SortOrder::parse(document(operand, 15973)?)?.collated(place.context.collation()))])
 }
 
 pub fn skip(operand: Value, _: &Place) -> Result<Vec<Action>> {
@@ -112,8 +112,6 @@ pub fn sort_by_count(operand: Value, place: &Place) -> Result<Vec<Action>> {
         code,
         "expected a field path or an expression, found {operand}"
     );
-    let mut by_count = Vec::new();
-    write::document(&mut by_count, [(&b"count"[..], Value::Int(-1))]);
-    let by_count = SortOrder::parse(Document::new(&by_count))?;
+    let by_count = SortOrder::new(vec![SortKey { path: Path::parse("count")?, descending: true }]);
     Ok(vec![Action::Group(Grouping::counting(Expr::parse(operand, &place.context)?, "count")), Action::Sort(by_count)])
 }

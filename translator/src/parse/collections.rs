@@ -7,7 +7,7 @@ use super::options::{Options, required};
 use super::{Host, Place};
 use crate::{Action, Source, Target};
 
-const NO_STAGES: Value = Value::Array(Document::EMPTY);
+pub const NO_STAGES: Value = Value::Array(Document::EMPTY);
 
 fn collection_name(name: &str) -> Result<String> {
     let is_valid = !name.is_empty() && !name.starts_with('.') && !name.contains('\0');
@@ -16,7 +16,7 @@ fn collection_name(name: &str) -> Result<String> {
 }
 
 /// What a sub-pipeline reads. Only one that starts with `$documents` can do without a collection.
-fn source(collection: Option<&str>, stages: Value) -> Result<Source> {
+pub fn source(collection: Option<&str>, stages: Value) -> Result<Source> {
     if let Some(name) = collection {
         return collection_name(name).map(Source::Collection);
     }

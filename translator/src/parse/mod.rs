@@ -2,12 +2,16 @@
 
 mod basic;
 mod collections;
+mod decorrelate;
+mod facet;
+mod lookup;
 mod options;
 
-use aggrow_document::{Result, Value, code, ensure, fail};
+use aggrow_document::{Document, Name, Result, Value, code, ensure, fail};
 use aggrow_operators::expression::{Context, Expr};
 use aggrow_operators::{Family, ReplaceRoot};
 
+pub use self::decorrelate::Template;
 use crate::{Action, Origin, Pipeline, Source, Stage};
 
 const MAX_STAGES: usize = 1000;
@@ -20,8 +24,11 @@ const STAGES: &[(&str, Parser)] = &[
     ("$addFields", basic::set),
     ("$count", basic::count),
     ("$documents", collections::documents),
+    ("$facet", facet::facet),
+    ("$graphLookup", lookup::graph_lookup),
     ("$group", basic::group),
     ("$limit", basic::limit),
+    ("$lookup", lookup::lookup),
     ("$match", basic::filter),
     ("$out", collections::out),
     ("$project", basic::project),
@@ -42,26 +49,24 @@ struct Place {
     context: Context,
     host: Option<Host>,
     depth: usize,
+    /// Whether any of the stages around it is a `$facet`.
+    is_in_facet: bool,
+    /// The variables that differ from one document of the host to the next.
+    variables: Vec<Name>,
 }
 
 /// A stage that holds pipelines.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Host {
+    Facet,
+    Lookup,
     Union,
-}
-
-impl Host {
-    fn admit(self, stage: &str) -> Result<()> {
-        match (self, stage) {
-            (Self::Union, "$out" | "$merge") => fail!(31441, "{stage} cannot be used within $unionWith"),
-            _ => Ok(()),
-        }
-    }
 }
 
 impl Pipeline {
     pub fn parse(stages: Value, context: &Context) -> Result<Self> {
-        Place { context: context.clone(), host: None, depth: 0 }.pipeline(Source::Main, stages)
+        let place = Place { context: context.clone(), host: None, depth: 0, is_in_facet: false, variables: Vec::new() };
+        place.pipeline(Source::Main, stages)
     }
 
     fn add(&mut self, action: Action, origin: Origin) {
@@ -83,16 +88,30 @@ impl Pipeline {
 impl Place {
     fn within(&self, host: Host) -> Result<Self> {
         ensure!(self.depth < MAX_DEPTH, 232, "pipelines nest at most {MAX_DEPTH} deep");
-        Ok(Self { context: self.context.clone(), host: Some(host), depth: self.depth + 1 })
+        Ok(Self { host: Some(host), depth: self.depth + 1, ..self.clone() })
+    }
+
+    /// Declares the variables of a `let`, none of which can see the others.
+    fn define(&mut self, definitions: Document) -> Result<Vec<(Name, Expr)>> {
+        let outer = self.context.clone();
+        let define = |(name, definition): (&str, Value)| {
+            self.context = self.context.declare(name)?;
+            Ok((name.into(), Expr::parse(definition, &outer).map_err(|error| error.in_field(name))?))
+        };
+        definitions.entries().map(define).collect()
     }
 
     fn pipeline(&self, source: Source, stages: Value) -> Result<Pipeline> {
+        self.pipeline_from(source, stages, 0)
+    }
+
+    fn pipeline_from(&self, source: Source, stages: Value, skipped: usize) -> Result<Pipeline> {
         let Value::Array(stages) = stages else {
             fail!(code::TYPE_MISMATCH, "a pipeline is an array of stages, not {}", stages.kind());
         };
         ensure!(stages.len() <= MAX_STAGES, 7749501, "a pipeline has at most {MAX_STAGES} stages");
         let mut pipeline = Pipeline::new(source);
-        for (stage, number) in stages.values().zip(1..) {
+        for (stage, number) in stages.values().zip(1..).skip(skipped) {
             let (name, parse, operand) =
                 look_up(stage).map_err(|error| error.within(format_args!("stage {number}")))?;
             let origin = Origin { number, name };
@@ -106,7 +125,14 @@ impl Place {
 
     /// Checks that a stage may stand where it does.
     fn admit(&self, Origin { number, name }: Origin, source: &Source) -> Result<()> {
-        self.host.map_or(Ok(()), |host| host.admit(name))?;
+        match (name, self.host) {
+            ("$collStats" | "$documents" | "$merge" | "$out", _) if self.is_in_facet => {
+                fail!(40600, "it cannot be used within $facet")
+            }
+            ("$merge" | "$out", Some(Host::Lookup)) => fail!(51047, "it cannot be used within $lookup"),
+            ("$merge" | "$out", Some(Host::Union)) => fail!(31441, "it cannot be used within $unionWith"),
+            _ => {}
+        }
         if name == "$documents" {
             ensure!(number == 1, 40602, "it can only be the first stage");
             ensure!(*source == Source::Nothing, code::INVALID_NAMESPACE, "it cannot run on a collection");

@@ -1,0 +1,133 @@
+//! Finds the results of one `$lookup` for batches of local documents.
+
+use std::slice::Iter;
+use std::sync::Arc;
+
+use aggrow_document::column::Lists;
+use aggrow_document::{Column, Name, Need, Result};
+use aggrow_operators::expression::{Expr, Scope};
+use aggrow_operators::join::{Condition, Hits, Index, Keys};
+use aggrow_translator::{Lookup, Origin};
+
+use super::bindings::Bindings;
+use super::memo::Memo;
+use super::steps::Steps;
+use super::table::{self, Table};
+use crate::catalog::Catalog;
+use crate::exec::Input;
+use crate::run::{Spool, Task};
+
+pub struct Joiner {
+    lookup: Lookup,
+    origin: Origin,
+    /// A failure to build it matters only if there is a local document.
+    foreign: Result<Foreign>,
+    nested: Vec<Joiner>,
+    bindings: Option<Bindings>,
+    memo: Memo,
+    task: Arc<Task>,
+}
+
+struct Foreign {
+    table: Table,
+    index: Index,
+    /// What is read of the matches.
+    need: Need,
+}
+
+/// What some local documents contribute to their results.
+pub struct Probe<'a> {
+    pub hits: Hits<'a>,
+    pub variables: Vec<(Name, Column)>,
+    foreign: &'a Foreign,
+}
+
+/// Takes an array for each local document from the one at the given position on.
+pub type ArraySink<'a> = &'a mut dyn FnMut(usize, Column) -> Result<()>;
+
+impl Foreign {
+    fn new(lookup: &Lookup, input: &Input, task: &Arc<Task>) -> Result<Self> {
+        let spool = Spool::collect(task, input.open(task)?)?;
+        let keys = |condition: &Condition| {
+            table::keys(&spool, |batch| Ok(condition.foreign_keys(batch)?.collated(&lookup.collation)))
+        };
+        let index = Index::new(&lookup.conditions.iter().map(keys).collect::<Result<Vec<_>>>()?, spool.row_count());
+        let need = lookup.each.need();
+        let table = Table::new(spool, &need, task)?;
+        table.reserve(index.memory_size())?;
+        Ok(Self { table, index, need })
+    }
+}
+
+impl Joiner {
+    /// Takes the inputs of the lookup and of those nested in it.
+    pub fn new(lookup: &Lookup, origin: Origin, inputs: &mut Iter<Input>, catalog: &Catalog, task: &Arc<Task>) -> Self {
+        let input = inputs.next().expect("each lookup has an input");
+        Self {
+            foreign: Foreign::new(lookup, input, task),
+            nested: lookup.nested().map(|(nested, origin)| Self::new(nested, origin, inputs, catalog, task)).collect(),
+            bindings: lookup.rest.clone().map(|template| Bindings::new(template, catalog, task)),
+            memo: Memo::new(task),
+            lookup: lookup.clone(),
+            origin,
+            task: task.clone(),
+        }
+    }
+
+    /// `scope` has the documents and the variables of any enclosing lookup.
+    pub fn probe(&self, documents: &Column, scope: &Scope) -> Result<Probe<'_>> {
+        let probe = || {
+            let evaluate = |(name, value): &(Name, Expr)| Ok((name.clone(), value.evaluate(scope)?));
+            let variables = self.lookup.variables.iter().map(evaluate).collect::<Result<Vec<_>>>()?;
+            let foreign = self.foreign.as_ref().map_err(Clone::clone)?;
+            let scope =
+                variables.iter().fold(Scope::new(documents), |scope, (name, values)| scope.bind(name, values.clone()));
+            let keys = |condition: &Condition| match condition.local_keys(documents, &scope) {
+                // With nothing to compare them with, the keys are never looked at.
+                Err(_) if foreign.table.len() == 0 => Ok(Keys::single(Column::missing(documents.len()))),
+                keys => Ok(keys?.collated(&self.lookup.collation)),
+            };
+            let keys = self.lookup.conditions.iter().map(keys).collect::<Result<Vec<_>>>()?;
+            Ok(Probe { hits: foreign.index.probe(&keys, documents.len()), variables, foreign })
+        };
+        probe().map_err(|error| self.origin.blame(error))
+    }
+
+    /// Each local document's result, if each is sure to have exactly one.
+    pub fn one_each(&self, Probe { hits, foreign, .. }: &Probe) -> Result<Option<Column>> {
+        let rows = hits.one_each().filter(|_| self.lookup.is_plain());
+        rows.map(|rows| foreign.table.take(rows, &foreign.need)).transpose()
+    }
+
+    /// Gives each local document's array of results, in order.
+    pub fn results(&self, probe: &Probe, sink: ArraySink) -> Result<()> {
+        let compute = |rows: &[u32]| {
+            self.task.check()?;
+            self.compute(probe, rows).map_err(|error| self.origin.blame(error))
+        };
+        // Unwinding plain matches costs as much as finding them, so remembering them would gain nothing.
+        let may_remember = !self.lookup.is_volatile && !(self.lookup.is_plain() && self.lookup.unwind.is_some());
+        if may_remember && (self.bindings.is_some() || self.memo.is_worthwhile(&probe.hits, probe.foreign.table.len()))
+        {
+            return self.memo.results(probe, &compute, sink);
+        }
+        probe
+            .hits
+            .runs()
+            .try_for_each(|run| sink(run.start, compute(&Vec::from_iter(run.start as u32..run.end as u32))?))
+    }
+
+    fn compute(&self, Probe { hits, variables, foreign }: &Probe, rows: &[u32]) -> Result<Column> {
+        let (matches, offsets) = hits.matches(rows.iter().map(|&row| row as usize));
+        if self.lookup.is_plain() {
+            return Ok(Lists::new(offsets, foreign.table.take(&matches, &foreign.need)?).into());
+        }
+        let variables: Vec<_> = variables.iter().map(|(name, values)| (name.clone(), values.take(rows))).collect();
+        let steps = Steps { stages: &self.lookup.each.stages, variables: &variables, joiners: &self.nested };
+        let results = steps.run(&foreign.table, &foreign.need, matches, offsets)?;
+        match &self.bindings {
+            Some(bindings) => bindings.run(&results, &variables),
+            None => Ok(results.into()),
+        }
+    }
+}

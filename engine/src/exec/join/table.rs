@@ -1,0 +1,82 @@
+//! Documents that are fetched by their numbers, from memory or from a spill file.
+
+use aggrow_document::column::Spans;
+use aggrow_document::{Column, Need, Result, code, ensure};
+use aggrow_operators::join::{Keys, with_shared_strings};
+use arrow_buffer::Buffer;
+use datafusion_execution::memory_pool::MemoryReservation;
+
+use crate::run::{SpillFile, Spool, Task, from_datafusion};
+
+pub struct Table {
+    store: Store,
+    rows: usize,
+    reservation: MemoryReservation,
+}
+
+enum Store {
+    InMemory(Column),
+    /// Each document's BSON lies between two offsets.
+    Spilled(SpillFile, Vec<u64>),
+}
+
+/// The keys of all the spooled documents.
+pub fn keys(spool: &Spool, of_batch: impl Fn(&Column) -> Result<Keys>) -> Result<Keys> {
+    spool.batches().map(|batch| of_batch(&batch?)).collect::<Result<_>>().map(Keys::concat)
+}
+
+impl Table {
+    /// Holds the `need` parts of the documents.
+    pub fn new(spool: Spool, need: &Need, task: &Task) -> Result<Self> {
+        let (rows, reservation) = (spool.row_count(), task.reserve("Join", false));
+        ensure!(rows < i32::MAX as usize, code::EXCEEDED_MEMORY_LIMIT, "{rows} documents are too many to join with");
+        if !spool.has_spilled() {
+            let batches = spool.batches().map(|batch| Ok(batch?.prune(need))).collect::<Result<Vec<_>>>()?;
+            let documents = with_shared_strings(Column::concat(&batches), need);
+            if reservation.try_grow(documents.memory_size()).is_ok() {
+                return Ok(Self { store: Store::InMemory(documents), rows, reservation });
+            }
+        }
+        reservation.try_grow(8 * rows).map_err(from_datafusion)?;
+        let (file, mut offsets) = (task.resources.spill_folder.create()?, Vec::with_capacity(rows + 1));
+        offsets.push(0);
+        for batch in spool.batches() {
+            let (batch, start, mut bytes) = (batch?.prune(need), offsets[offsets.len() - 1], Vec::new());
+            for row in 0..batch.len() {
+                batch.encode_row(row, &mut bytes);
+                offsets.push(start + bytes.len() as u64);
+            }
+            file.append(&bytes)?;
+        }
+        Ok(Self { store: Store::Spilled(file, offsets), rows, reservation })
+    }
+
+    pub fn len(&self) -> usize {
+        self.rows
+    }
+
+    /// Accounts for an index of the documents, which cannot spill.
+    pub fn reserve(&self, bytes: usize) -> Result<()> {
+        self.reservation.try_grow(bytes).map_err(from_datafusion)
+    }
+
+    /// At least the `need` parts of the given documents.
+    pub fn take(&self, rows: &[u32], need: &Need) -> Result<Column> {
+        let (file, offsets) = match &self.store {
+            Store::InMemory(documents) => return Ok(documents.prune(need).take(rows)),
+            Store::Spilled(file, offsets) => (file, offsets),
+        };
+        // Each document is read once, and neighbours in one go.
+        let mut distinct = rows.to_vec();
+        distinct.sort_unstable();
+        distinct.dedup();
+        let (mut bytes, mut bounds) = (Vec::new(), vec![0]);
+        for run in distinct.chunk_by(|a, b| a + 1 == *b) {
+            let (run, base) = (&offsets[run[0] as usize..][..=run.len()], bytes.len() as u64);
+            bounds.extend(run[1..].iter().map(|end| base + end - run[0]));
+            bytes.append(&mut file.read(run[0]..run[run.len() - 1])?);
+        }
+        let positions: Vec<u32> = rows.iter().map(|row| distinct.partition_point(|other| other < row) as u32).collect();
+        Ok(Column::bson(Spans::contiguous(bounds.into(), Buffer::from_vec(bytes))).take(&positions))
+    }
+}

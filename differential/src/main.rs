@@ -1,9 +1,11 @@
 //! Compares aggrow with a mongod that it starts for the purpose.
 
 mod answer;
+mod bench;
 mod case;
 mod documents;
 mod examples;
+mod fuzz;
 mod local;
 mod mongod;
 mod pair;
@@ -26,12 +28,18 @@ enum Command {
     Sweep(sweep::Arguments),
     /// Turn pipelines into cases of the corpus, with mongod's answers
     Record(record::Arguments),
+    /// Run generated pipelines over generated collections, and shrink each disagreement to a case of the corpus
+    Fuzz(fuzz::Arguments),
+    /// Time every operator and stage
+    Bench(bench::Arguments),
 }
 
 fn main() -> ExitCode {
     let outcome = match Command::parse() {
         Command::Sweep(arguments) => sweep::run(&arguments),
         Command::Record(arguments) => record::run(&arguments),
+        Command::Fuzz(arguments) => fuzz::run(&arguments),
+        Command::Bench(arguments) => bench::run(&arguments),
     };
     match outcome {
         Ok(true) => ExitCode::SUCCESS,

@@ -86,6 +86,7 @@ impl Unit {
     pub(super) fn add_in(self, zone: Zone, date: i64, amount: i64) -> Result<i64> {
         ensure!(amount.unsigned_abs() < UNITS[self as usize].2, 5976500, "no two dates are {amount} {self}s apart");
         let moved = match self.millis() {
+            _ if amount == 0 => Some(date),
             Some(millis) if self > Self::Day => narrow(i128::from(date) + i128::from(amount) * i128::from(millis)),
             millis => {
                 let wall = Moment(zone.wall_clock(date));

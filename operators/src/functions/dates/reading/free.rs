@@ -21,6 +21,10 @@ enum Gives {
 #[rustfmt::skip]
 const FORMS: &[(Gives, &[&str])] = &[
     (Gives::Both, &["@e", "YMD[tT]h:I:S", "YMD[tT]hIS", "YMD[tT]?HIS", "Y:M:D H:I:S", "d/b/Y:H:I:S[ \t]+z"]),
+    (Gives::Both, &[
+        "b[ .\t-]*d[,.stndrh\t ]+g[:.]I[ \t]*p", "b[ .\t-]*d[,.stndrh\t ]+g[:.]i[:.]S[ \t]*p",
+        "b[ .\t-]*d[,.stndrh\t ]+h[:.]i", "b[ .\t-]*d[,.stndrh\t ]+h[:.]i[:.]s",
+    ]),
     (Gives::Time, &[
         "g[ \t]*p", "g[:.]I[ \t]*p", "g[:.]i[:.]S[ \t]*p", "g:I:S[:.]fp", "[tT]h", "[tT]?h[:.]i", "[tT]?h[:.]i[:.]s",
         "[tT]?h[:.]i[:.]s.f", "[tT]?HI", "[tT]?HIS",
@@ -28,7 +32,7 @@ const FORMS: &[(Gives, &[&str])] = &[
     (Gives::Date, &[
         "m/do?", "m/do?/y", "X-M-D", "Y/m/do?[/]?", "Y-m", "y-m-do?", "do?[ \t.-]*b[ .-]*y", "do?[.\t-]m[.-]Y",
         "do?[.\t]m.k", "b[ .\t-]*Y", "Y[ .\t-]*b", "b[ .\t-]*d[,.stndrh\t ]+y", "b[ .\t-]*d[,.stndrh\t ]+", "b[ .\t-]*d$",
-        "do?[ .\t-]*b", "YMD", "Y[-]?[W]W[-]?u", "Y[-]?[W]W", "b-D-y", "y-b-D", "b",
+        "do?[ .\t-]*b", "YMD", "Y[.-]?j", "Y[-]?[W]W[-]?u", "Y[-]?[W]W", "b-D-y", "y-b-D", "b",
     ]),
     (Gives::Detail, &["Y", "w", "z", "[ .,\t\n\0]"]),
 ];
@@ -145,6 +149,7 @@ fn field(letter: u8, text: &[u8], mut state: State, found: &mut dyn FnMut(usize,
         b'M' => (2..=2, 0..=12),
         b'd' => (1..=2, 0..=31),
         b'D' => (2..=2, 0..=31),
+        b'j' => (3..=3, 1..=366),
         b'W' => (2..=2, 1..=53),
         b'u' => (1..=1, 0..=7),
         b'g' => (1..=2, 1..=12),
@@ -166,6 +171,7 @@ fn field(letter: u8, text: &[u8], mut state: State, found: &mut dyn FnMut(usize,
             b'Y' | b'y' => fields.year = Some(number),
             b'm' | b'M' => fields.month = Some(number),
             b'd' | b'D' => fields.day = Some(number),
+            b'j' => (fields.month, fields.day) = (Some(1), Some(number)),
             b'W' => state.week = Some((number, 1)),
             b'u' => state.week = state.week.map(|(week, _)| (week, number)),
             b'g' | b'h' | b'H' => fields.hour = number,

@@ -1,0 +1,163 @@
+//! Times every operator and stage: beside mongod, or alone at two sizes.
+
+use std::path::PathBuf;
+use std::time::{Duration, Instant};
+
+use aggrow::Result;
+
+use crate::answer::{Answer, Answers};
+use crate::case::Request;
+use crate::documents::tidy;
+use crate::examples::{Example, Family, Selection};
+use crate::local::Local;
+use crate::mongod::Mongod;
+use crate::tree::{Tree, tree};
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// The mongod program. Without it, aggrow is timed alone
+    #[arg(long)]
+    mongod: Option<PathBuf>,
+    /// How many documents the collection has
+    #[arg(long, default_value_t = 1_000_000)]
+    rows: usize,
+    /// Time each stage also over ten times as many documents
+    #[arg(long, conflicts_with = "mongod")]
+    scaling: bool,
+    #[command(flatten)]
+    selection: Selection,
+}
+
+const MAIN: &str = "main";
+const OTHER_ROWS: usize = 10;
+/// Beyond this, a stage's time has grown faster than ten times the input explains, even for a sort.
+const MAX_GROWTH: f64 = 15.0;
+
+/// Tells whether aggrow answered everything as mongod did, and nowhere more slowly or with too much growth.
+pub fn run(arguments: &Arguments) -> Result<bool> {
+    let mut examples = arguments.selection.examples();
+    examples.dedup_by(|a, b| a.family != Family::Stage && (a.family, &a.operator) == (b.family, &b.operator));
+    let local = load(arguments.rows)?;
+    match &arguments.mongod {
+        Some(binary) => {
+            let mut mongod = Mongod::start(binary, Duration::from_secs(600))?;
+            let mut documents = tidy(1, arguments.rows).peekable();
+            while documents.peek().is_some() {
+                mongod.insert(MAIN, &documents.by_ref().take(10_000).collect::<Vec<_>>())?;
+            }
+            mongod.insert("other", &tidy(2, OTHER_ROWS).collect::<Vec<_>>())?;
+            Ok(beside(&examples, &local, &mut mongod))
+        }
+        None if arguments.scaling => {
+            examples.retain(|example| example.family == Family::Stage);
+            scaling(&examples, &local, &load(10 * arguments.rows)?)
+        }
+        None => {
+            println!("{:<32}{:>12}", "", "aggrow ms");
+            for example in &examples {
+                println!("{:<32}{:>12.1}", title(example), time_ours(&local, &request(example))?.0);
+            }
+            Ok(true)
+        }
+    }
+}
+
+fn load(rows: usize) -> Result<Local> {
+    let local = Local::new()?;
+    local.load(MAIN, tidy(1, rows))?;
+    local.load("other", tidy(2, OTHER_ROWS))?;
+    Ok(local)
+}
+
+fn title(example: &Example) -> String {
+    format!("{:?} {}", example.family, example.operator)
+}
+
+/// Folds the results into one document, so that each must be computed but none is sent.
+fn request(example: &Example) -> Request {
+    let greatest = |of: &str| tree!("{{$group: {{_id: null, v: {{$max: {of}}}}}}}");
+    let mut stage = example.family.stage(example.tree.clone());
+    let fold = match example.family {
+        Family::Accumulator => {
+            stage = stage.with(&[0, 0], tree!("{{$mod: ['$n', 1000]}}"));
+            greatest("'$v'")
+        }
+        Family::Window => {
+            stage = Tree::document([(
+                "$setWindowFields",
+                Tree::Document([&[("partitionBy".into(), Tree::text("$word"))], stage.at(&[0]).fields()].concat()),
+            )]);
+            greatest("'$v'")
+        }
+        Family::Expression => greatest("'$v'"),
+        Family::Query => tree!("{{$count: 'v'}}"),
+        // Numbering the documents depends on their order, so a sort cannot be left out or cut short.
+        Family::Stage if example.operator == "$sort" => {
+            return Request::new(
+                MAIN,
+                vec![
+                    stage,
+                    tree!("{{$skip: 1}}"),
+                    tree!("{{$group: {{_id: '$bool', v: {{$last: '$word'}}}}}}"),
+                    greatest("'$v'"),
+                ],
+            );
+        }
+        Family::Stage => {
+            tree!("{{$group: {{_id: null, v: {{$max: '$v'}}, int: {{$max: '$int'}}, count: {{$sum: 1}}}}}}")
+        }
+    };
+    Request::new(MAIN, vec![stage, fold])
+}
+
+fn timed(run: impl FnOnce() -> Answer) -> (f64, Answer) {
+    let start = Instant::now();
+    let answer = run();
+    (start.elapsed().as_secs_f64() * 1000.0, answer)
+}
+
+fn time_ours(local: &Local, request: &Request) -> Result<(f64, Vec<Tree>)> {
+    let (millis, answer) = timed(|| local.aggregate(request));
+    Ok((millis, answer.map_err(|error| error.within(&request.pipeline))?))
+}
+
+fn beside(examples: &[Example], local: &Local, mongod: &mut Mongod) -> bool {
+    println!("{:<32}{:>12}{:>12}{:>9}", "", "aggrow ms", "mongod ms", "ratio");
+    let (mut ratios, mut all_answered) = (Vec::new(), true);
+    for example in examples {
+        let (request, title) = (request(example), title(example));
+        let ((millis, ours), (their_millis, theirs)) =
+            (timed(|| local.aggregate(&request)), timed(|| mongod.aggregate(&request)));
+        match (&ours, &theirs) {
+            (Err(error), _) => {
+                println!("{title:<32}failed: {error}");
+                all_answered = false;
+            }
+            (_, Err(error)) => println!("{title:<32}{millis:>12.1}   (mongod fails with code {})", error.code()),
+            _ => {
+                let is_defined = !example.is_volatile() && !example.gives_set();
+                let differs = is_defined && Answers { theirs, ours }.difference(&request).is_some();
+                let note = if differs { "   (the answers differ)" } else { "" };
+                println!("{title:<32}{millis:>12.1}{their_millis:>12.1}{:>9.1}{note}", their_millis / millis);
+                ratios.push((their_millis / millis, title));
+            }
+        }
+    }
+    let Some((worst, title)) = ratios.iter().min_by(|a, b| a.0.total_cmp(&b.0)) else { return false };
+    let mean = (ratios.iter().map(|(ratio, _)| ratio.ln()).sum::<f64>() / ratios.len() as f64).exp();
+    println!("Geometric mean of {} ratios: {mean:.1}. Worst: {worst:.1}, for {title}.", ratios.len());
+    all_answered && *worst >= 1.0
+}
+
+fn scaling(examples: &[Example], small: &Local, large: &Local) -> Result<bool> {
+    println!("{:<32}{:>12}{:>12}{:>9}", "", "1x ms", "10x ms", "growth");
+    let mut worst: f64 = 0.0;
+    for example in examples {
+        let request = request(example);
+        let (once, tenfold) = (time_ours(small, &request)?.0, time_ours(large, &request)?.0);
+        println!("{:<32}{once:>12.1}{tenfold:>12.1}{:>9.1}", title(example), tenfold / once);
+        worst = worst.max(tenfold / once);
+    }
+    println!("Worst growth: {worst:.1}.");
+    Ok(worst <= MAX_GROWTH)
+}

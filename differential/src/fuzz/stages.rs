@@ -1,0 +1,290 @@
+//! Generates pipelines whose answers MongoDB defines.
+//!
+//! Ties are broken by `n`, which every stage keeps different in each document for as long as a later one may sort.
+
+use super::collections::OTHER;
+use super::order::{self, ORDERED, SHUFFLING};
+use super::terms::{Terms, original_paths};
+use crate::documents::FIELDS;
+use crate::examples::Family;
+use crate::tree::{Tree, tree};
+
+/// The field that holds an array in no defined order. Nothing is computed from it but its size.
+pub const SET: &str = "set";
+
+/// Each is listed as often as it should occur.
+#[rustfmt::skip]
+const KEEPING_N: &[&str] = &[
+    "$match", "$match", "$match", "$match", "$set", "$set", "$set", "$set", "$project", "$project", "$unset", "$replaceWith",
+    "$group", "$group", "$group", "$sort", "$sort", "$limit", "$skip", "$unwind", "$unwind", "$lookup", "$lookup",
+    "$graphLookup", "$unionWith", "$bucket", "$bucketAuto", "$setWindowFields", "$setWindowFields", "$fill", "$redact",
+];
+const LAST: &[&str] = &["$count", "$sortByCount", "$facet", "$densify"];
+const SORTING: [&str; 4] = ["$sort", "$setWindowFields", "$fill", "$facet"];
+const KEYS: &[&str] = &["small", "small", "word", "word", "bool", "int", "unit", "ints", "doc", "double"];
+
+impl Terms<'_> {
+    /// `nesting` is how many levels of pipelines it may hold.
+    pub fn pipeline(&mut self, most: usize, nesting: u32) -> Tree {
+        let mut names: Vec<&str> = (0..self.random.usize(1..=most)).map(|_| self.pick(KEEPING_N)).collect();
+        let is_outermost = most > 2;
+        if is_outermost && self.chance(0.15) {
+            names.push(self.pick(LAST));
+        }
+        let mut stages = Vec::new();
+        for (index, name) in names.iter().enumerate() {
+            if ORDERED.contains(name) && order::is_defined(&Tree::Array(stages.clone())) != Some(true) {
+                stages.push(tree!("{{$sort: {{n: 1}}}}"));
+            }
+            let later = &names[index + 1..];
+            let is_shuffled = names.iter().any(|name| SHUFFLING.contains(name));
+            let keeps_n = !is_outermost
+                || later.iter().any(|name| SORTING.contains(name) || (is_shuffled && ORDERED.contains(name)));
+            let text = self.stage(name, keeps_n, nesting, is_outermost);
+            stages.extend(tree!("[{text}]").children().into_iter().cloned());
+        }
+        if !is_outermost && order::is_defined(&Tree::Array(stages.clone())) != Some(true) {
+            stages.push(tree!("{{$sort: {{n: 1}}}}"));
+        }
+        Tree::Array(stages)
+    }
+
+    /// One or more stages, with commas between them.
+    fn stage(&mut self, name: &str, keeps_n: bool, nesting: u32, may_make_set: bool) -> String {
+        let operand = match name {
+            "$match" => self.predicate(2),
+            "$set" => format!("{{{}}}", self.assignments()),
+            "$project" | "$replaceWith" => self.projection(name == "$project"),
+            "$unset" => {
+                let (path, _) = self.path();
+                self.forget(&path);
+                format!("'{path}'")
+            }
+            "$sort" => {
+                let mut keys: Vec<String> = (0..self.random.usize(..3)).map(|_| self.path().0).collect();
+                keys.dedup();
+                keys.push("n".into());
+                let keys: Vec<_> = keys.iter().map(|path| format!("'{path}': {}", self.pick(&[1, -1]))).collect();
+                format!("{{{}}}", keys.join(", "))
+            }
+            "$limit" | "$skip" => self.random.u8(1..7).to_string(),
+            "$unwind" => return self.unwind(keeps_n),
+            "$group" | "$bucket" | "$bucketAuto" => return self.grouping(name, keeps_n, may_make_set),
+            "$setWindowFields" => self.windows(may_make_set),
+            "$lookup" => self.lookup(nesting),
+            "$graphLookup" => return self.graph_lookup(),
+            "$unionWith" => {
+                let (offset, inner) = (self.random.u32(1..1000) * 1000, self.predicate(0));
+                let renumber = format!("{{$set: {{n: {{$subtract: [-{offset}, '$n']}}}}}}");
+                format!("{{coll: '{OTHER}', pipeline: [{{$match: {inner}}}, {renumber}]}}")
+            }
+            "$fill" => {
+                let how = [
+                    format!("value: {}", self.expression("int", 1)),
+                    "method: 'locf'".into(),
+                    "method: 'linear'".into(),
+                ];
+                let (path, how, partition) = (self.path_of(&["int", "double"]), self.pick(&how), self.partition());
+                format!("{{{partition} sortBy: {{n: 1}}, output: {{'{path}': {{{how}}}}}}}")
+            }
+            "$redact" => {
+                let otherwise = self.pick(&["$$DESCEND", "$$DESCEND", "$$KEEP"]);
+                format!(
+                    "{{$cond: [{{$gt: ['${}', {}]}}, '$$PRUNE', '{otherwise}']}}",
+                    self.pick(&["v", "a", "int"]),
+                    self.literal("int")
+                )
+            }
+            "$count" => "'count'".into(),
+            "$sortByCount" => format!("'${}'", self.path_of(KEYS)),
+            "$densify" => {
+                let (step, bounds) = (self.random.u8(1..3), self.pick(&["'full'", "'partition'", "[0, 8]"]));
+                let partition = self.pick(&["", "partitionByFields: ['bool'],"]);
+                format!("{{field: 'small', {partition} range: {{step: {step}, bounds: {bounds}}}}}")
+            }
+            _ => {
+                let [a, b] = [(); 2].map(|()| self.inner(self.paths.clone(), 0));
+                return format!("{{$unset: '{SET}'}}, {{$facet: {{a: {a}, b: {b}}}}}");
+            }
+        };
+        format!("{{{name}: {operand}}}")
+    }
+
+    /// A pipeline within a stage, over documents that have these paths.
+    fn inner(&mut self, paths: Vec<(String, &'static str)>, nesting: u32) -> Tree {
+        let outer = std::mem::replace(&mut self.paths, paths);
+        let pipeline = self.pipeline(2, nesting);
+        self.paths = outer;
+        pipeline
+    }
+
+    fn forget(&mut self, path: &str) {
+        self.paths.retain(|(known, _)| known != path && !known.starts_with(&format!("{path}.")));
+    }
+
+    fn define(&mut self, path: &str, field: &'static str) {
+        self.forget(path);
+        self.paths.push((path.into(), field));
+    }
+
+    /// Up to three uses of operators, each as the value of a field that is named after its type.
+    fn uses(&mut self, family: Family, may_make_set: bool) -> Vec<(&'static str, Tree)> {
+        let mut uses: Vec<(&str, Tree)> = Vec::new();
+        for _ in 0..self.random.usize(1..=3) {
+            let Some(example) = self.example(family, None) else { break };
+            let (name, used) = match family {
+                Family::Expression => (example.result, self.call(example, 2)),
+                _ => (if example.gives_set() { SET } else { example.result }, self.fill(example, 1)),
+            };
+            if uses.iter().all(|(known, _)| *known != name) && (name != SET || may_make_set) {
+                uses.push((name, used));
+            }
+        }
+        uses
+    }
+
+    fn outputs(&mut self, uses: Vec<(&'static str, Tree)>) -> String {
+        uses.iter().filter(|(name, _)| *name != SET).for_each(|(name, _)| self.define(name, name));
+        uses.iter().map(|(name, used)| format!("{name}: {used}, ")).collect()
+    }
+
+    fn assignments(&mut self) -> String {
+        if self.chance(0.75) {
+            let uses = self.uses(Family::Expression, false);
+            return self.outputs(uses);
+        }
+        let ((source, field), target) = (self.path(), self.pick(&["renamed", "doc.c", "docs.w", "new.a.b", "int"]));
+        self.define(target, field);
+        format!("'{target}': '${source}'")
+    }
+
+    fn projection(&mut self, may_include: bool) -> String {
+        let uses = if self.chance(0.6) { self.uses(Family::Expression, false) } else { Vec::new() };
+        let mut kept: Vec<(String, &str)> = Vec::new();
+        for (path, field) in (0..8).map(|_| self.path()).collect::<Vec<_>>() {
+            let root = |path: &str| path.split('.').next().map(String::from);
+            let mut taken = kept.iter().map(|(path, _)| path.as_str()).chain(uses.iter().map(|(name, _)| *name));
+            if taken.all(|known| root(known) != root(&path)) && (may_include || !path.contains('.')) {
+                kept.push((path, field));
+            }
+        }
+        let keep = |path: &str| if may_include { format!("'{path}': 1, ") } else { format!("{path}: '${path}', ") };
+        let text: String = kept.iter().map(|(path, _)| keep(path)).chain([keep("n")]).collect();
+        self.paths = kept;
+        format!("{{{text}{}{}}}", self.outputs(uses), if may_include { self.pick(&["", "_id: 0"]) } else { "" })
+    }
+
+    fn unwind(&mut self, keeps_n: bool) -> String {
+        let path = self.path_of(&["ints", "words", "docs", "joined"]);
+        let field = self.paths.iter().find(|(known, _)| *known == path).map(|(_, field)| *field);
+        self.define(
+            &path,
+            if field == Some("words") {
+                "word"
+            } else if field == Some("ints") {
+                "int"
+            } else {
+                "doc"
+            },
+        );
+        let inner: &[&str] = if field == Some("joined") { &["int", "word", "small"] } else { &[] };
+        inner.iter().for_each(|field| self.define(&format!("{path}.{field}"), field));
+        if field == Some("docs") {
+            self.paths.extend([(format!("{path}.k"), "word"), (format!("{path}.v"), "int")]);
+        }
+        let index = if keeps_n || self.chance(0.2) { "includeArrayIndex: 'index'" } else { "" };
+        let stage =
+            format!("{{$unwind: {{path: '${path}', preserveNullAndEmptyArrays: {}, {index}}}}}", self.chance(0.3));
+        let renumber = "{$set: {n: {$add: [{$multiply: ['$n', 1009]}, {$ifNull: ['$index', 0]}]}}}";
+        if keeps_n { format!("{stage}, {renumber}") } else { stage }
+    }
+
+    fn grouping(&mut self, name: &str, keeps_n: bool, may_make_set: bool) -> String {
+        let [first, second] = [(); 2].map(|()| self.pick(KEYS));
+        let (key, uses) = (self.expression(first, 1), self.uses(Family::Accumulator, may_make_set));
+        let head = match (name, self.random.u8(..5)) {
+            ("$group", 0) => "_id: null".into(),
+            ("$group", 1) => format!("_id: {{a: {key}, b: {}}}", self.expression(second, 1)),
+            ("$group", _) => format!("_id: {key}"),
+            ("$bucket", _) => format!(
+                "groupBy: '${}', boundaries: [-5, 0, 2.5, 100], default: 'rest'",
+                self.path_of(&["int", "small", "double"])
+            ),
+            _ => format!("groupBy: '${}', buckets: {}", self.path_of(&["int", "small", "word"]), self.random.u8(1..5)),
+        };
+        let has_set = uses.iter().any(|(name, _)| *name == SET);
+        self.paths.clear();
+        let outputs = self.outputs(uses) + if keeps_n { "n: {$min: '$n'}" } else { "" };
+        let count = if has_set && self.chance(0.4) {
+            format!(", {{$set: {{{SET}: {{$size: '${SET}'}}}}}}")
+        } else {
+            String::new()
+        };
+        if name == "$group" {
+            self.paths.push(("_id".into(), first));
+            return format!("{{$group: {{{head}, {outputs}}}}}{count}");
+        }
+        format!("{{{name}: {{{head}, output: {{{outputs}}}}}}}{count}")
+    }
+
+    fn partition(&mut self) -> String {
+        if self.chance(0.4) {
+            String::new()
+        } else {
+            format!("partitionBy: '${}',", self.path_of(&["small", "bool", "word"]))
+        }
+    }
+
+    fn windows(&mut self, may_make_set: bool) -> String {
+        let (partition, mut uses) = (self.partition(), self.uses(Family::Window, may_make_set));
+        for (_, used) in uses.iter_mut().filter(|(_, used)| *used.get("window") != Tree::MISSING) {
+            let start = self.random.i8(-3..3);
+            let bounds = [start, start + self.random.i8(0..4)]
+                .map(|at| if self.chance(0.25) { "'unbounded'".into() } else { at.to_string() });
+            *used = used.with(&[1], tree!("{{{}: [{}]}}", self.pick(&["documents", "range"]), bounds.join(", ")));
+        }
+        let direction = if uses.iter().any(|(_, used)| *used.get("window").get("range") != Tree::MISSING) {
+            1
+        } else {
+            self.pick(&[1, -1])
+        };
+        format!("{{{partition} sortBy: {{n: {direction}}}, output: {{{}}}}}", self.outputs(uses))
+    }
+
+    fn lookup(&mut self, nesting: u32) -> String {
+        let fields = self.pick(&[&["int", "small", "ints"][..], &["word", "words"], &["small"], &["bool"]]);
+        let (local, foreign, form) =
+            (self.path_of(fields), self.pick(fields), self.random.u8(..if nesting > 0 { 4 } else { 1 }));
+        let mut parts = vec![format!("from: '{OTHER}', as: 'joined'")];
+        if form < 2 {
+            parts.push(format!("localField: '{local}', foreignField: '{foreign}'"));
+        }
+        if form > 0 {
+            let field = self.pick(&FIELDS[..10]);
+            parts.push(format!("let: {{key: '${local}', outer: {}}}", self.expression(field, 1)));
+            self.variables.push(("$$outer".into(), field));
+            let inner = self.inner(original_paths(), nesting - 1);
+            self.variables.pop();
+            let comparison = self.pick(&["$eq", "$eq", "$eq", "$lt"]);
+            let join = (form == 2).then(|| tree!("{{$match: {{$expr: {{{comparison}: ['${foreign}', '$$key']}}}}}}"));
+            parts.push(format!(
+                "pipeline: {}",
+                Tree::Array(join.into_iter().chain(inner.children().into_iter().cloned()).collect())
+            ));
+        }
+        self.define("joined", "joined");
+        self.paths.push(("joined.int".into(), "ints"));
+        format!("{{{}}}", parts.join(", "))
+    }
+
+    fn graph_lookup(&mut self) -> String {
+        let fields = ["small", "ints", "int"];
+        let (start, from, to) = (self.path_of(&fields), self.pick(&fields), self.pick(&["n", "small", "ints"]));
+        let option = self.pick(&["", "maxDepth: 1", "depthField: 'depth'", "restrictSearchWithMatch: {bool: true}"]);
+        self.define("joined", "joined");
+        format!(
+            "{{$graphLookup: {{from: '{OTHER}', startWith: '${start}', connectFromField: '{from}', connectToField: '{to}', \
+             as: 'joined', {option}}}}}, {{$set: {{joined: {{$sortArray: {{input: '$joined', sortBy: {{n: 1}}}}}}}}}}"
+        )
+    }
+}

@@ -9,5 +9,5 @@ mod stage;
 
 pub use lookup::{GraphLookup, Lookup};
 pub use lower::{DOCUMENT, KEY, Node, Operation, ScanSpec, document_schema, keyed_schema};
-pub use parse::Template;
+pub use parse::{Template, stages};
 pub use stage::{Action, Origin, Pipeline, Slice, Source, Stage, Target};

@@ -5,6 +5,7 @@ use aggrow_operators::expression::Expr;
 use aggrow_operators::group::Grouping;
 use aggrow_operators::projection::Projection;
 use aggrow_operators::query::Predicate;
+use aggrow_operators::redact::Redact;
 use aggrow_operators::sort::SortOrder;
 use aggrow_operators::{ReplaceRoot, Unwind};
 
@@ -60,6 +61,7 @@ pub enum Action {
     Match(Predicate),
     Project(Projection),
     ReplaceRoot(ReplaceRoot),
+    Redact(Redact),
     Unwind(Unwind),
     Group(Grouping),
     Sort(SortOrder),
@@ -108,6 +110,7 @@ impl Stage {
             Action::Match(predicate) => along_with(predicate.need()),
             Action::Project(projection) => projection.need(&self.output),
             Action::ReplaceRoot(root) => root.need(&self.output),
+            Action::Redact(redact) => redact.need(&self.output),
             Action::Unwind(unwind) => unwind.need(&self.output),
             Action::Group(grouping) => grouping.need(),
             Action::Sort(order) | Action::TopK(order, _) => along_with(order.need()),

@@ -19,6 +19,7 @@ impl Streaming {
                 predicate.evaluate(documents).map(|passed| documents.prune(output).filter(&passed))
             }
             Action::Project(projection) => projection.apply(documents),
+            Action::Redact(redact) => redact.apply(documents).map(|(_, kept)| kept),
             Action::ReplaceRoot(root) => root.apply(documents),
             _ => unreachable!("the planner gives other stages to other operators"),
         };

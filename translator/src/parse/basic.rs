@@ -5,6 +5,7 @@ use aggrow_operators::expression::Expr;
 use aggrow_operators::group::Grouping;
 use aggrow_operators::projection::Projection;
 use aggrow_operators::query::Predicate;
+use aggrow_operators::redact::Redact;
 use aggrow_operators::sort::{SortKey, SortOrder};
 use aggrow_operators::{ReplaceRoot, Unwind};
 
@@ -54,6 +55,7 @@ pub fn unset(operand: Value, _: &Place) -> Result<Vec<Action>> {
         _ => fail!(31002, "expected a field's name or an array of them, found {}", operand.kind()),
     };
     let paths = paths.ok_or_else(|| error!(31120, "every field's name must be a string"))?;
+    ensure!(!paths.iter().any(|path| path.contains('\0')), 9527900, "a field's name cannot contain a zero byte");
     ensure!(!paths.is_empty(), 31119, "expected at least one field");
     Ok(vec![Action::Project(Projection::parse_unset(&paths)?)])
 }
@@ -114,4 +116,21 @@ pub fn sort_by_count(operand: Value, place: &Place) -> Result<Vec<Action>> {
     );
     let by_count = SortOrder::new(vec![SortKey { path: Path::parse("count")?, descending: true }]);
     Ok(vec![Action::Group(Grouping::counting(Expr::parse(operand, &place.context)?, "count")), Action::Sort(by_count)])
+}
+
+pub fn redact(operand: Value, place: &Place) -> Result<Vec<Action>> {
+    Ok(vec![Action::Redact(Redact::parse(operand, &place.context)?)])
+}
+
+/// The head of a random order is a uniform sample.
+pub fn sample(operand: Value, _: &Place) -> Result<Vec<Action>> {
+    let mut limit = None;
+    for (name, value) in document(operand, 28745)?.entries() {
+        ensure!(name == "size", 28748, "unknown option '{name}'; the only one is size");
+        let size = value.as_f64().ok_or_else(|| error!(28746, "the size must be a number, not {}", value.kind()))?;
+        ensure!(size >= 1.0, 28747, "the size must be at least 1");
+        limit = Some(size as u64);
+    }
+    ensure!(limit.is_some(), 28749, "the option size is required");
+    Ok(vec![Action::Sort(SortOrder::random()), Action::Slice(Slice { skip: 0, limit })])
 }

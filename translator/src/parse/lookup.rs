@@ -21,9 +21,12 @@ fn from(options: Document<'_>) -> Result<Option<&str>> {
 
 pub fn lookup(operand: Value, place: &Place) -> Result<Vec<Action>> {
     let operand = document(operand, code::FAILED_TO_PARSE)?;
-    let options = Options::new(operand, &["from", "localField", "foreignField", "let", "pipeline", "as"])?;
-    let stages = options.raw("pipeline");
+    if let Value::Document(namespace) = operand.get("from") {
+        Options::new(namespace, &["db", "coll"])?;
+    }
+    let stages = Some(operand.get("pipeline")).filter(|stages| !stages.is_missing());
     let source = source(from(operand)?, stages.unwrap_or(NO_STAGES))?;
+    let options = Options::new(operand, &["from", "localField", "foreignField", "let", "pipeline", "as"])?;
     let field = |name| options.string(name).map(|path| path.filter(|path| !path.is_empty()));
     let (fields, definitions) = ((field("localField")?, field("foreignField")?), options.document("let")?);
     let into = Path::parse(required(options.string("as")?, "as")?)?;
@@ -77,7 +80,8 @@ pub fn graph_lookup(operand: Value, place: &Place) -> Result<Vec<Action>> {
                 let rough =
                     value.as_f64().ok_or_else(|| error!(40100, "maxDepth must be a number, not {}", value.kind()))?;
                 ensure!(rough > -1.0 || rough.is_nan(), 40101, "maxDepth cannot be negative");
-                max_depth = Some(value.as_whole().ok_or_else(|| error!(40102, "maxDepth must be a whole number"))?);
+                let whole = value.as_whole().or((rough == i64::MAX as f64).then_some(i64::MAX));
+                max_depth = Some(whole.ok_or_else(|| error!(40102, "maxDepth must be a whole number"))?);
             }
             ("restrictSearchWithMatch", _) => {
                 let filter = Action::Match(Predicate::parse(document(value, 40185)?, &place.context)?);

@@ -32,8 +32,10 @@ const STAGES: &[(&str, Parser)] = &[
     ("$match", basic::filter),
     ("$out", collections::out),
     ("$project", basic::project),
+    ("$redact", basic::redact),
     ("$replaceRoot", basic::replace_root),
     ("$replaceWith", basic::replace_with),
+    ("$sample", basic::sample),
     ("$set", basic::set),
     ("$skip", basic::skip),
     ("$sort", basic::sort),
@@ -42,6 +44,11 @@ const STAGES: &[(&str, Parser)] = &[
     ("$unset", basic::unset),
     ("$unwind", basic::unwind),
 ];
+
+/// The stages that are supported.
+pub fn stages() -> impl Iterator<Item = &'static str> {
+    STAGES.iter().map(|(name, _)| *name)
+}
 
 /// Where a pipeline stands among those that hold it.
 #[derive(Clone, Debug)]
@@ -150,7 +157,6 @@ fn look_up(stage: Value<'_>) -> Result<(&'static str, Parser, Value<'_>)> {
         fail!(40323, "a stage has exactly one field, not {}", stage.len());
     };
     let known = STAGES.iter().find(|(known, _)| *known == name);
-    let &(name, parse) =
-        known.ok_or_else(|| Family::Stage.unknown(name, 40324, STAGES.iter().map(|(name, _)| *name)))?;
+    let &(name, parse) = known.ok_or_else(|| Family::Stage.unknown(name, 40324, stages()))?;
     Ok((name, parse, operand))
 }

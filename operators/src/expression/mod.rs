@@ -118,10 +118,21 @@ impl Expr {
 
     /// Whether it reads a variable of this name that is bound outside it.
     pub fn reads_variable(&self, name: &str) -> bool {
+        self.has_free_variable(&|variable| variable == name)
+    }
+
+    /// Whether it reads any variable that is bound outside it at run time.
+    pub fn reads_variables(&self) -> bool {
+        self.has_free_variable(&|_| true)
+    }
+
+    fn has_free_variable(&self, test: &dyn Fn(&str) -> bool) -> bool {
         match self {
-            Self::Variable(variable, _) => **variable == *name,
-            Self::Lambda(lambda) if lambda.parameters.iter().any(|parameter| **parameter == *name) => false,
-            _ => self.children().into_iter().any(|child| child.reads_variable(name)),
+            Self::Variable(name, _) => test(name),
+            Self::Lambda(lambda) => lambda
+                .body
+                .has_free_variable(&|name| test(name) && lambda.parameters.iter().all(|bound| **bound != *name)),
+            _ => self.children().into_iter().any(|child| child.has_free_variable(test)),
         }
     }
 

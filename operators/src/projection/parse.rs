@@ -70,6 +70,7 @@ impl Projection {
     }
 
     pub fn parse_unset(paths: &[&str]) -> Result<Self> {
+        ensure!(!paths.iter().any(|path| path.contains('\0')), 9527900, "a path to unset cannot hold a zero byte");
         let mut tree = Tree::default();
         paths.iter().try_for_each(|path| tree.insert_projected(&Path::parse(path)?, Node::Listed))?;
         Ok(Self { mode: EXCLUDE, tree })

@@ -1,7 +1,5 @@
 //! Tests a batch of documents against a query.
 
-use std::cell::OnceCell;
-
 use aggrow_document::column::{Data, Lists, Mask, uniform};
 use aggrow_document::order::compare;
 use aggrow_document::{Column, Kind, Name, Path, Result, Value};
@@ -133,7 +131,7 @@ impl Test {
                 column.test_whole(&|value| is_among(value, values))
             }
             Self::In(values) => column.test(|value| is_among(value, values)),
-            Self::Regex(pattern) => matches(pattern, column)?,
+            Self::Regex(pattern) => matches(pattern, column),
             Self::Bits(bits) => column.test(|value| bits.passes(value)),
             Self::Schema(keyword) => keyword.apply(column)?,
             Self::Collated { collation, on_keys, .. } => on_keys.apply(&collation.keys(column))?,
@@ -157,17 +155,12 @@ impl Test {
     }
 }
 
-pub(super) fn matches(pattern: &Pattern, column: &Column) -> Result<Mask> {
-    let failure = OnceCell::new();
-    let results = column.test(|value| match value {
-        Value::String(_) if failure.get().is_some() => false,
-        Value::String(text) | Value::Symbol(text) => {
-            pattern.is_match(text).unwrap_or_else(|error| failure.set(error).is_ok())
-        }
+pub(super) fn matches(pattern: &Pattern, column: &Column) -> Mask {
+    column.test(|value| match value {
+        Value::String(text) | Value::Symbol(text) => pattern.matches(text),
         Value::Regex(regex) => pattern.is_spelt(regex),
         _ => false,
-    });
-    failure.into_inner().map_or(Ok(results), Err)
+    })
 }
 
 /// A query compares only within a type's rank, except with MinKey and MaxKey. Missing counts as null.

@@ -134,6 +134,10 @@ impl Predicate {
         self.has_expr(&|expr| expr.reads_variable(name))
     }
 
+    pub fn reads_variables(&self) -> bool {
+        self.has_expr(&Expr::reads_variables)
+    }
+
     fn has_expr(&self, test: &dyn Fn(&Expr) -> bool) -> bool {
         match self {
             Self::And(terms) | Self::Or(terms) => terms.iter().any(|term| term.has_expr(test)),

@@ -40,7 +40,7 @@ pub(super) const fn with_count(not_a_document: i32) -> Named {
 
 pub(super) fn count(operator: &str, n: Value) -> Result<i64> {
     ensure!(n.is_number(), 5787902, "the n of {operator} must be a number, not {}", n.kind());
-    ensure!(n.truncated().is_some(), 31109, "the n of {operator} must fit a long: {n}");
+    ensure!(n.kind() != Kind::Double || n.truncated().is_some(), 31109, "the n of {operator} must fit a long: {n}");
     let count = n.as_whole().ok_or_else(|| error!(5787903, "the n of {operator} must be whole: {n}"))?;
     ensure!(count > 0, 5787908, "the n of {operator} must be positive: {n}");
     Ok(count)

@@ -64,7 +64,9 @@ fn parse_set(given: &[Value], context: &Context) -> Result<Vec<Expr>> {
     let arguments = given.iter().map(|&source| Expr::parse(source, context)).collect::<Result<Vec<_>>>()?;
     let name = match given[0] {
         Value::String([b'$', ..]) => fail!(4161108, "the field to set cannot be a path; $literal quotes a '$'"),
-        Value::Document(call) => [call.get("$literal"), call.get("$const")].into_iter().find(|name| !name.is_missing()),
+        Value::Document(call) if !call.is_empty() => {
+            [call.get("$literal"), call.get("$const")].into_iter().find(|name| !name.is_missing())
+        }
         Value::Array(_) => None,
         name => Some(name),
     };

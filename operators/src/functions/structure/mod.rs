@@ -4,6 +4,7 @@ mod arrays;
 mod compare;
 mod conditional;
 mod fields;
+mod heap;
 mod iteration;
 mod lists;
 mod objects;

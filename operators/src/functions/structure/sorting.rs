@@ -5,6 +5,7 @@ use std::cmp::Ordering;
 use aggrow_document::{Column, Kind, Name, Need, Path, Result, Value, ensure, error, fail};
 
 use super::arrays::{count, with_count};
+use super::heap::keep_sorted_front;
 use super::lists::{Arrays, Keys, pick_arrays, pick_elements};
 use crate::collation::Collation;
 use crate::expression::operator::{Absent, Kernel, Named, Operator, Signature};
@@ -96,12 +97,6 @@ impl Order {
             |(keys, is_descending): &(Keys, bool)| if *is_descending { keys.compare(b, a) } else { keys.compare(a, b) };
         self.keys.iter().map(order).find(|order| order.is_ne()).unwrap_or(Ordering::Equal)
     }
-
-    fn append_sorted(&self, row: usize, picked: &mut Vec<u32>) {
-        let start = picked.len();
-        picked.extend(self.arrays.range(row));
-        picked[start..].sort_by(|&a, &b| self.compare(a, b));
-    }
 }
 
 /// Unlike that of `$sort`, this path enters an array only by a position.
@@ -115,7 +110,11 @@ fn step(values: Column, name: &Name) -> Column {
 fn sort(arguments: &[Column], collation: &Collation) -> Result<Column> {
     let order = Order::new(arguments, collation)?;
     pick_arrays(order.arrays.elements(), order.arrays.rows(), |row, picked| {
-        Ok(order.arrays.nullable(row, "$sortArray", 2942504)?.map(|_| order.append_sorted(row, picked)).is_some())
+        let Some(elements) = order.arrays.nullable(row, "$sortArray", 2942504)? else { return Ok(false) };
+        let start = picked.len();
+        picked.extend(elements);
+        picked[start..].sort_by(|&a, &b| order.compare(a, b));
+        Ok(true)
     })
 }
 
@@ -130,19 +129,24 @@ fn extreme(operator: &str, code: i32, better: Ordering, arguments: &[Column], co
 /// The codes for a count of the wrong type, an input of the wrong type and a negative count are consecutive.
 fn sorted_end(operator: &str, code: i32, is_last: bool, arguments: &[Column], collation: &Collation) -> Result<Column> {
     let (order, counts) = (Order::new(arguments, collation)?, arguments[1].outline().values());
-    let mut sorted = Vec::new();
+    let mut kept = Vec::new();
     pick_arrays(order.arrays.elements(), order.arrays.rows(), |row, picked| {
         let n = counts.get(row);
         if n.is_nullish() || order.arrays.is_nullish(row) {
             return Ok(false);
         }
         let count = n.as_whole().ok_or_else(|| error!(code, "the n of {operator} must be a whole number: {n}"))?;
-        let length = order.arrays.required(row, operator, code + 1)?.len();
+        let elements = order.arrays.required(row, operator, code + 1)?;
         ensure!(count >= 0, code + 2, "the n of {operator} cannot be negative: {n}");
-        let count = length.min(count as usize);
-        sorted.clear();
-        order.append_sorted(row, &mut sorted);
-        picked.extend_from_slice(if is_last { &sorted[length - count..] } else { &sorted[..count] });
+        if is_last {
+            kept.extend(elements.rev());
+            keep_sorted_front(&mut kept, count as usize, |a, b| order.compare(a, b).is_gt());
+            kept.reverse();
+        } else {
+            kept.extend(elements);
+            keep_sorted_front(&mut kept, count as usize, |a, b| order.compare(a, b).is_lt());
+        }
+        picked.append(&mut kept);
         Ok(true)
     })
 }

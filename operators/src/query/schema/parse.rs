@@ -135,6 +135,7 @@ fn items(items: Value, additional: Value) -> Result<Keyword> {
 
 fn required(names: Document) -> Result<Predicate> {
     let names = names.values().map(text).collect::<Result<Vec<_>>>()?;
+    ensure!(!names.iter().any(|name| name.contains('\0')), 9867600, "a field's name cannot hold a zero byte");
     let exists = |name: &&str| Ok(Predicate::field(&Path::parse_lenient(name)?, Test::Exists));
     let terms = names.iter().map(exists).collect::<Result<Vec<_>>>()?;
     distinct(names).map(|_| Predicate::all(terms))

@@ -8,6 +8,7 @@ use hashbrown::HashTable;
 use super::canonical::mix;
 use super::shortcut::Shortcut;
 use super::vocabulary::Vocabulary;
+use crate::collation::Collation;
 
 const NO_GROUP: u32 = u32::MAX;
 
@@ -31,9 +32,9 @@ struct Keys {
 }
 
 impl Index {
-    pub fn new(key_count: usize, capacity: usize) -> Self {
+    pub fn new(key_count: usize, capacity: usize, collation: &Collation) -> Self {
         let keys = Keys {
-            vocabularies: (0..key_count).map(|_| Vocabulary::default()).collect(),
+            vocabularies: (0..key_count).map(|_| Vocabulary::new(collation)).collect(),
             groups: HashTable::with_capacity(2 * capacity),
             seed: foldhash::fast::RandomState::default().hash_one(0),
             by_stored_number: Vec::new(),

@@ -1,22 +1,28 @@
 //! `$group`: its checked form, and the tables that compute it.
 
-mod accumulators;
+pub(crate) mod accumulation;
+pub(crate) mod accumulators;
 mod canonical;
+pub(crate) mod cutoffs;
 mod fingerprint;
-mod index;
+pub(crate) mod index;
+pub(crate) mod ordering;
 mod parse;
 mod shortcut;
 mod table;
+mod team;
 mod vocabulary;
 
 use std::fmt;
 
 use aggrow_document::column::Field;
 use aggrow_document::{Column, Name, Need, Result};
-pub use canonical::partition;
 pub use table::Table;
 
-use self::accumulators::Function;
+use self::accumulation::{Accumulation, Criterion, FUNCTIONS};
+use self::accumulators::read_words;
+use self::team::Team;
+use crate::collation::Collation;
 use crate::expression::{Expr, Scope};
 use crate::sort::SortOrder;
 
@@ -26,31 +32,38 @@ pub struct Grouping {
     keys: Vec<Expr>,
     /// The keys' field names, if `_id` is a document of them.
     key_names: Option<Vec<Name>>,
+
     aggregates: Vec<Aggregate>,
-    /// The order that `$first` and `$last` go by, in place of the input's.
+    /// The order that the accumulators go by, in place of the input's.
     order: Option<SortOrder>,
+    collation: Collation,
 }
 
 #[derive(Clone, Debug)]
 struct Aggregate {
     name: Name,
-    function: Function,
-    argument: Expr,
+    call: Accumulation,
     /// The parts of the result that later stages read.
     need: Need,
 }
 
 impl Grouping {
-    /// The same grouping over unsorted input, if it needs the sort only to find the first and last of each group.
+    #[must_use]
+    pub fn collated(self, collation: &Collation) -> Self {
+        Self { collation: collation.clone(), ..self }
+    }
+
+    /// The same grouping over unsorted input, if it needs the sort only to find the leading rows of each group.
     pub fn absorb_sort(&self, order: &SortOrder) -> Option<Self> {
-        let uses = |wanted: &[Function]| self.aggregates.iter().any(|aggregate| wanted.contains(&aggregate.function));
-        let can_absorb = self.order.is_none() && uses(&[Function::First, Function::Last]) && !uses(&[Function::Push]);
-        can_absorb.then(|| Self { order: Some(order.clone()), ..self.clone() })
+        let mut functions = self.aggregates.iter().map(|aggregate| aggregate.call.function);
+        let all_can = functions.clone().all(|function| function.is_statistic() || function.criterion().is_some());
+        let pays = functions.any(|function| matches!(function.criterion(), Some(Criterion::First | Criterion::Last)));
+        (self.order.is_none() && all_can && pays).then(|| Self { order: Some(order.clone()), ..self.clone() })
     }
 
     /// Notes which parts of the results are read, so that a set that is only counted need not keep its members.
     pub fn prune(&mut self, output: &Need) {
-        self.aggregates.retain(|aggregate| output.field(&aggregate.name).is_some() || aggregate.argument.can_fail());
+        self.aggregates.retain(|aggregate| output.field(&aggregate.name).is_some() || aggregate.call.can_fail());
         for aggregate in &mut self.aggregates {
             aggregate.need = output.field(&aggregate.name).cloned().unwrap_or(Need::OUTLINE);
         }
@@ -60,51 +73,75 @@ impl Grouping {
     pub fn need(&self) -> Need {
         let mut need = self.order.as_ref().map_or(Need::OUTLINE, SortOrder::need);
         self.keys.iter().for_each(|key| key.add_need(&Need::Whole, &mut need));
-        for aggregate in &self.aggregates {
-            let passes_values_on = matches!(aggregate.function, Function::First | Function::Last | Function::Push);
-            aggregate.argument.add_need(if passes_values_on { &aggregate.need } else { &Need::Whole }, &mut need);
-        }
+        self.aggregates.iter().for_each(|aggregate| aggregate.call.add_need(&aggregate.need, &mut need));
         need
     }
 
-    /// How many of the leading columns of inputs and of states are keys.
-    pub fn key_count(&self) -> usize {
-        self.keys.len()
+    /// The columns that a table takes: the keys, and then each accumulator's.
+    pub fn evaluate(&self, documents: &Column) -> Result<Vec<Column>> {
+        self.evaluate_in(&Scope::new(documents))
     }
 
-    /// The columns that a table takes: the keys, each accumulator's argument, and the sort keys.
-    pub fn evaluate(&self, documents: &Column) -> Result<Vec<Column>> {
-        let scope = Scope::new(documents);
-        let order = self.order.as_ref().map(|order| order.evaluate(documents)).transpose()?;
-        let mut columns = Vec::new();
+    fn evaluate_in(&self, scope: &Scope) -> Result<Vec<Column>> {
+        let order = self.order.as_ref().map(|order| sort_keys(order, scope)).transpose()?.unwrap_or_default();
+        let mut keys = Vec::new();
         for key in &self.keys {
-            let column = key.evaluate(&scope).map_err(|error| error.in_field("_id"))?;
+            let column = key.evaluate(scope).map_err(|error| error.in_field("_id"))?;
             // MongoDB tells missing from null only among several keys.
-            columns.push(if self.keys.len() == 1 { column.or_null() } else { column });
+            keys.push(if self.keys.len() == 1 { column.or_null() } else { column });
         }
-        for Aggregate { name, argument, .. } in &self.aggregates {
-            columns.push(argument.evaluate(&scope).map_err(|error| error.in_field(name))?);
+        let mut columns = keys.clone();
+        for team in Team::all(self) {
+            columns.extend(team.evaluate(scope, &keys, &order)?);
         }
-        columns.extend(order.unwrap_or_default());
         Ok(columns)
     }
 
-    fn assemble(&self, mut keys: Vec<Column>, results: Vec<Column>) -> Column {
-        let len = keys[0].len();
-        let id = match &self.key_names {
-            Some(names) => Column::documents(
-                len,
-                names.iter().cloned().zip(keys).map(|(name, key)| Field::stored(name, key)).collect(),
-            ),
-            None => keys.remove(0),
-        };
-        let results = self
-            .aggregates
-            .iter()
-            .zip(results)
-            .map(|(aggregate, result)| Field::stored(aggregate.name.clone(), result));
-        Column::documents(len, std::iter::once(Field::stored("_id".into(), id)).chain(results).collect())
+    /// Which of 256 partitions each row of a table's inputs or states belongs to.
+    pub fn partition(&self, columns: &[Column]) -> Vec<u8> {
+        let keys = columns[..self.keys.len()].iter().map(|key| self.collation.keys(key));
+        canonical::partition(&keys.collect::<Vec<_>>())
     }
+
+    /// Groups each segment of one batch apart. Gives each group's segment and its document, in order of occurrence.
+    pub fn apply_within(&self, scope: &Scope, segments: &[u32]) -> Result<(Vec<u32>, Column)> {
+        let mut columns = self.evaluate_in(scope)?;
+        columns.insert(
+            self.keys.len(),
+            Column::longs(segments.iter().map(|&segment| segment.into()).collect::<Vec<i64>>()),
+        );
+        let mut table = Table::with_key_count(self, self.keys.len() + 1, 0);
+        table.update(&columns, 0);
+        let (keys, results) = table.finish_apart();
+        let segments = read_words(&keys[self.keys.len()]).iter().map(|&segment| segment as u32).collect();
+        Ok((segments, self.assemble(&keys, results)))
+    }
+
+    fn id(&self, keys: &[Column]) -> Column {
+        let Some(names) = &self.key_names else { return keys[0].clone() };
+        let fields = names.iter().zip(keys).map(|(name, key)| Field::stored(name.clone(), key.clone()));
+        Column::documents(keys[0].len(), fields.collect())
+    }
+
+    fn assemble(&self, keys: &[Column], results: Vec<Column>) -> Column {
+        let names = self.aggregates.iter().map(|aggregate| aggregate.name.clone());
+        let fields = std::iter::once(("_id".into(), self.id(keys))).chain(names.zip(results));
+        Column::documents(keys[0].len(), fields.map(|(name, column)| Field::stored(name, column)).collect())
+    }
+
+    /// Each accumulator's field, as it was written.
+    pub(crate) fn outputs(&self) -> impl Iterator<Item = String> {
+        self.aggregates.iter().map(|Aggregate { name, call, .. }| format!("{name}: {{{call}}}"))
+    }
+}
+
+fn sort_keys(order: &SortOrder, scope: &Scope) -> Result<Vec<Column>> {
+    order.evaluate(&scope.documents(|| order.need()))
+}
+
+/// The names of the accumulators.
+pub fn accumulators() -> impl Iterator<Item = &'static str> {
+    FUNCTIONS.into_iter().map(|(name, _)| name).chain(["$count"])
 }
 
 impl fmt::Display for Grouping {
@@ -114,17 +151,8 @@ impl fmt::Display for Grouping {
             None => &self.keys[0],
         };
         write!(f, "{{$group: {{_id: {id}")?;
-        for Aggregate { name, function, argument, .. } in &self.aggregates {
-            match (function, &self.order) {
-                (Function::First, Some(order)) => {
-                    write!(f, ", {name}: {{$top: {{sortBy: {order}, output: {argument}}}}}")
-                }
-                (Function::Last, Some(order)) => {
-                    write!(f, ", {name}: {{$bottom: {{sortBy: {order}, output: {argument}}}}}")
-                }
-                _ => write!(f, ", {name}: {{{}: {argument}}}", function.name()),
-            }?;
-        }
-        f.write_str("}}")
+        self.outputs().try_for_each(|output| write!(f, ", {output}"))?;
+        f.write_str("}}")?;
+        self.order.as_ref().map_or(Ok(()), |order| write!(f, " as if sorted by {order}"))
     }
 }

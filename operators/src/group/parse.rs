@@ -2,9 +2,10 @@
 
 use aggrow_document::{Document, Name, Need, Path, Result, Value, code, ensure, fail};
 
-use super::accumulators::Function;
+use super::accumulation::{Accumulation, Function};
 use super::{Aggregate, Grouping};
 use crate::Family;
+use crate::collation::Collation;
 use crate::expression::{Context, Expr};
 
 impl Grouping {
@@ -15,21 +16,32 @@ impl Grouping {
                 ensure!(id.is_none(), 15948, "a group's _id is given twice");
                 id = Some(parse_id(source, context).map_err(|error| error.in_field(name))?);
             } else {
-                ensure!(
-                    aggregates.iter().all(|other| *other.name != *name),
-                    16406,
-                    "the field '{name}' is given twice"
-                );
-                aggregates.push(parse_aggregate(name, source, context).map_err(|error| error.in_field(name))?);
+                add_aggregate(&mut aggregates, name, source, context)?;
             }
         }
         let Some(id) = id else { fail!(15955, "a group needs an _id; use _id: null for one group of everything") };
-        Ok(Self::new(id, aggregates))
+        Ok(Self::new(id, aggregates).collated(context.collation()))
+    }
+
+    /// A bucket stage's grouping by one key, with the accumulators in `outputs` or else a count.
+    pub(crate) fn of_buckets(key: Expr, outputs: Option<Document>, context: &Context) -> Result<Self> {
+        let mut aggregates =
+            Vec::from_iter(outputs.is_none().then(|| Aggregate::new("count", Accumulation::counting())));
+        for (name, source) in outputs.unwrap_or(Document::EMPTY).entries() {
+            ensure!(name != "_id", 15948, "a bucket's _id cannot be computed");
+            add_aggregate(&mut aggregates, name, source, context)?;
+        }
+        Ok(Self::new(key, aggregates).collated(context.collation()))
+    }
+
+    /// Whether some `n` is computed from the group's key.
+    pub(crate) fn counts_by_key(&self) -> bool {
+        self.aggregates.iter().filter_map(|aggregate| aggregate.call.count.as_ref()).any(Expr::reads_document)
     }
 
     /// The grouping that counts the documents for each `id` in the field `name`.
     pub fn counting(id: Expr, name: &str) -> Self {
-        Self::new(id, vec![Aggregate::new(name, Function::Sum, Expr::constant(Value::Int(1)))])
+        Self::new(id, vec![Aggregate::new(name, Accumulation::counting())])
     }
 
     fn new(id: Expr, aggregates: Vec<Aggregate>) -> Self {
@@ -40,13 +52,13 @@ impl Grouping {
             }
             _ => (None, vec![id]),
         };
-        Self { keys, key_names, aggregates, order: None }
+        Self { keys, key_names, aggregates, order: None, collation: Collation::default() }
     }
 }
 
 impl Aggregate {
-    fn new(name: &str, function: Function, argument: Expr) -> Self {
-        Self { name: name.into(), function, argument, need: Need::Whole }
+    fn new(name: &str, call: Accumulation) -> Self {
+        Self { name: name.into(), call, need: Need::Whole }
     }
 }
 
@@ -70,6 +82,12 @@ fn parse_id(source: Value, context: &Context) -> Result<Expr> {
     Ok(Expr::Object(keys))
 }
 
+fn add_aggregate(aggregates: &mut Vec<Aggregate>, name: &str, source: Value, context: &Context) -> Result<()> {
+    ensure!(aggregates.iter().all(|other| *other.name != *name), 16406, "the field '{name}' is given twice");
+    aggregates.push(parse_aggregate(name, source, context).map_err(|error| error.in_field(name))?);
+    Ok(())
+}
+
 fn parse_aggregate(name: &str, source: Value, context: &Context) -> Result<Aggregate> {
     let calls: Vec<_> = if let Value::Document(calls) = source { calls.entries().collect() } else { Vec::new() };
     let Some(&(operator, operand)) = calls.first().filter(|(operator, _)| operator.starts_with('$')) else {
@@ -83,14 +101,10 @@ fn parse_aggregate(name: &str, source: Value, context: &Context) -> Result<Aggre
     if operator == "$count" {
         let is_empty = matches!(operand, Value::Document(options) if options.is_empty());
         ensure!(is_empty, code::TYPE_MISMATCH, "$count takes no arguments: write {{$count: {{}}}}");
-        return Ok(Aggregate::new(name, Function::Sum, Expr::constant(Value::Int(1))));
+        return Ok(Aggregate::new(name, Accumulation::counting()));
     }
-    let Some(function) = Function::ALL.into_iter().find(|function| function.name() == operator) else {
-        return Err(Family::Accumulator.unknown(
-            operator,
-            15952,
-            Function::ALL.map(Function::name).into_iter().chain(["$count"]),
-        ));
+    let Some(function) = Function::named(operator) else {
+        return Err(Family::Accumulator.unknown(operator, 15952, super::accumulators()));
     };
-    Ok(Aggregate::new(name, function, Expr::parse(operand, context)?))
+    Ok(Aggregate::new(name, Accumulation::parse(function, operand, context)?))
 }

@@ -3,22 +3,29 @@
 use aggrow_document::Column;
 
 use super::Grouping;
-use super::accumulators::{self, Accumulator, Groups, read_words, words_column};
+use super::accumulators::{Accumulator, Groups, read_words, words_column};
 use super::index::Index;
+use super::team::{Member, Team};
 
 /// Takes rows in the order of their ordinals, and then other tables' states in any order.
 pub struct Table<'a> {
     grouping: &'a Grouping,
+    key_count: usize,
     index: Index,
-    accumulators: Vec<Box<dyn Accumulator>>,
+    /// Each with the number of columns that it takes.
+    accumulators: Vec<(Box<dyn Accumulator>, usize)>,
 }
 
 impl<'a> Table<'a> {
     /// A table with room for `capacity` groups before it has to grow.
     pub fn new(grouping: &'a Grouping, capacity: usize) -> Self {
-        let accumulators =
-            grouping.aggregates.iter().map(|aggregate| accumulators::create(aggregate, grouping.order.as_ref()));
-        Self { grouping, index: Index::new(grouping.key_count(), capacity), accumulators: accumulators.collect() }
+        Self::with_key_count(grouping, grouping.keys.len(), capacity)
+    }
+
+    /// A table that may have more keys than `_id` has.
+    pub(super) fn with_key_count(grouping: &'a Grouping, key_count: usize, capacity: usize) -> Self {
+        let accumulators = Team::all(grouping).iter().map(|team| (team.accumulator(), team.width())).collect();
+        Self { grouping, key_count, index: Index::new(key_count, capacity, &grouping.collation), accumulators }
     }
 
     pub fn group_count(&self) -> usize {
@@ -27,20 +34,20 @@ impl<'a> Table<'a> {
 
     /// Adds rows from [`Grouping::evaluate`] that have consecutive ordinals.
     pub fn update(&mut self, columns: &[Column], first_ordinal: u64) {
-        let (keys, rest) = columns.split_at(self.grouping.key_count());
-        let (arguments, sort_keys) = rest.split_at(self.accumulators.len());
+        let (keys, mut rest) = columns.split_at(self.key_count);
         let groups = Groups { of_rows: &self.index.assign(keys, first_ordinal), count: self.index.len() };
-        for (accumulator, argument) in self.accumulators.iter_mut().zip(arguments) {
-            accumulator.update(groups, argument, sort_keys, first_ordinal);
+        for (accumulator, width) in &mut self.accumulators {
+            accumulator.update(groups, &rest[..*width], first_ordinal);
+            rest = &rest[*width..];
         }
     }
 
     /// Adds rows from [`Table::into_states`].
     pub fn merge(&mut self, states: &[Column]) {
-        let (keys, rest) = states.split_at(self.grouping.key_count());
+        let (keys, rest) = states.split_at(self.key_count);
         let groups = Groups { of_rows: &self.index.merge(keys, &read_words(&rest[0])), count: self.index.len() };
         let mut states = rest[1..].iter();
-        self.accumulators.iter_mut().for_each(|accumulator| accumulator.merge(groups, &mut states));
+        self.accumulators.iter_mut().for_each(|(accumulator, _)| accumulator.merge(groups, &mut states));
     }
 
     #[must_use]
@@ -53,20 +60,46 @@ impl<'a> Table<'a> {
     pub fn into_states(self) -> Vec<Column> {
         let (mut columns, first_ordinals) = self.index.finish();
         columns.push(words_column(first_ordinals));
-        columns.extend(self.accumulators.into_iter().flat_map(|accumulator| accumulator.into_states()));
+        columns.extend(self.accumulators.into_iter().flat_map(|(accumulator, _)| accumulator.into_states()));
         columns
     }
 
     /// A document for each group.
     pub fn finish(self) -> Column {
+        let grouping = self.grouping;
         if self.group_count() == 0 {
             return Column::missing(0);
         }
-        let results = self.accumulators.into_iter().map(|accumulator| accumulator.finish()).collect();
-        self.grouping.assemble(self.index.finish().0, results)
+        let (keys, results) = self.finish_apart();
+        grouping.assemble(&keys, results)
+    }
+
+    /// A column for each key, and one for each accumulator.
+    pub(super) fn finish_apart(self) -> (Vec<Column>, Vec<Column>) {
+        let mut keys = self.index.finish().0;
+        let mut results = vec![Column::missing(0); self.grouping.aggregates.len()];
+        for (team, (accumulator, _)) in Team::all(self.grouping).into_iter().zip(self.accumulators) {
+            for (member, column) in team.members.into_iter().zip(accumulator.finish()) {
+                match member {
+                    Member::Key(position) => keys[position] = column,
+                    Member::Aggregate(position) => results[position] = column,
+                }
+            }
+        }
+        (keys, results)
+    }
+
+    /// Like [`Table::finish`] for groups whose one key is an int, with each key standing for a row of `ids`.
+    pub(crate) fn finish_numbered(self, ids: &Column) -> Column {
+        let grouping = self.grouping;
+        let (keys, results) = self.finish_apart();
+        let mut groups = vec![0; ids.len()];
+        read_words(&keys[0]).iter().zip(0..).for_each(|(&number, group)| groups[number as usize] = group);
+        grouping.assemble(std::slice::from_ref(ids), results.iter().map(|result| result.take(&groups)).collect())
     }
 
     pub fn memory_size(&self) -> usize {
-        self.index.memory_size() + self.accumulators.iter().map(|accumulator| accumulator.memory_size()).sum::<usize>()
+        let states = self.accumulators.iter().map(|(accumulator, _)| accumulator.memory_size());
+        self.index.memory_size() + states.sum::<usize>()
     }
 }

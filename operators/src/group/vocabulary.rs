@@ -9,6 +9,7 @@ use hashbrown::{HashMap, HashTable};
 
 use super::canonical::plainest;
 use super::fingerprint::Fingerprint;
+use crate::collation::Collation;
 
 // A word's low three bits say what the rest is. An int and a long that are equal differ only in the lowest.
 const INT: u64 = 0b000;
@@ -25,6 +26,7 @@ const UNKNOWN: u64 = u64::MAX;
 /// Words keep a value exactly, type and all. Values that are equal have the same [`Vocabulary::canonical`] word.
 #[derive(Default)]
 pub struct Vocabulary {
+    collation: Collation,
     stored: Builder,
     slots: HashTable<Slot>,
     hasher: RandomState,
@@ -47,6 +49,23 @@ fn inline(number: i64, tag: u64) -> Option<u64> {
 }
 
 impl Vocabulary {
+    pub fn new(collation: &Collation) -> Self {
+        Self { collation: collation.clone(), ..Self::default() }
+    }
+
+    /// Each row's position among the column's distinct values, and those values. Equals of different types stay apart.
+    pub fn distinct(column: &Column) -> (Vec<u32>, Column) {
+        let mut vocabulary = Self::default();
+        let (mut distinct, mut codes) = (Vec::new(), HashMap::new());
+        let code = |word| {
+            *codes.entry(word).or_insert_with(|| {
+                distinct.push(word);
+                distinct.len() as u32 - 1
+            })
+        };
+        (vocabulary.encode(column).into_iter().map(code).collect(), vocabulary.decode(&distinct))
+    }
+
     pub fn encode(&mut self, column: &Column) -> Vec<u64> {
         match column.data() {
             Data::Dictionary(dictionary) if self.adopt(dictionary) => self.encode_codes(dictionary),
@@ -136,15 +155,11 @@ impl Vocabulary {
         let own = (self.stored.len() as u64) << TAG_BITS | STORED;
         self.stored.push(value);
         let canonical = match (plainest(value), value) {
+            _ if self.collation.affects(value.kind()) => self.word_of_equal(self.collation.key(value).get(), own),
             (Some(Value::Double(plain)), Value::Double(number)) if plain.to_bits() == number.to_bits() => own,
             (Some(plain), _) if plain.kind() != value.kind() || plain.is_nan() => self.word(plain) & !LONG,
             (Some(_), _) => own,
-            (None, _) => {
-                let mut key = Vec::new();
-                sort_key::append(&mut key, value, false);
-                self.sort_key_bytes += key.capacity();
-                *self.by_sort_key.entry(key).or_insert(own)
-            }
+            (None, _) => self.word_of_equal(value, own),
         };
         let word = if canonical == own { own } else { own | ALIAS };
         if canonical != own {
@@ -153,6 +168,14 @@ impl Vocabulary {
         let (slot, hash) = (Slot { fingerprint, word }, |slot: &Slot| slot.fingerprint.hash(&self.hasher));
         self.slots.insert_unique(hash(&slot), slot, hash);
         word
+    }
+
+    /// The word of the first value that had this one's sort key.
+    fn word_of_equal(&mut self, value: Value, own: u64) -> u64 {
+        let mut key = Vec::new();
+        sort_key::append(&mut key, value, false);
+        self.sort_key_bytes += key.capacity();
+        *self.by_sort_key.entry(key).or_insert(own)
     }
 
     #[inline(always)]

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use aggrow_document::{Column, Result};
-use aggrow_operators::group::{Grouping, Table, partition};
+use aggrow_operators::group::{Grouping, Table};
 use arrow_buffer::Buffer;
 use datafusion_execution::memory_pool::MemoryReservation;
 use datafusion_physical_plan::metrics::{Count, MetricBuilder};
@@ -67,7 +67,7 @@ impl Partitions {
     }
 
     pub fn deal(&mut self, grouping: &Grouping, columns: &[Column], first_ordinal: Option<u64>) {
-        let (rows, ends) = sort_by_partition(&partition(&columns[..grouping.key_count()]));
+        let (rows, ends) = sort_by_partition(&grouping.partition(columns));
         // Copying the strings puts each partition's side by side.
         let columns: Vec<Column> = columns.iter().map(|column| column.take(&rows).compacted()).collect();
         self.bytes +=

@@ -1,5 +1,107 @@
-//! Accumulators as expressions, over an array or a list of arguments.
+//! Accumulators as expressions, over an array or a list of arguments. Each row is a group.
 
-use crate::expression::Operator;
+use std::cmp::Ordering;
 
-pub const FAMILIES: &[&[Operator]] = &[];
+use aggrow_document::{Column, Kind, Result, Value, order};
+
+use crate::collation::Collation;
+use crate::expression::drivers::run_binary;
+use crate::expression::operator::{Kernel, Prepared, Signature};
+use crate::expression::{Context, Expr, Operator};
+use crate::group::accumulation::{Accumulation, Function};
+use crate::group::accumulators::{Accumulator, Deviation, Groups, Percentiles, Sum};
+use crate::group::ordering::order_words;
+
+pub const FAMILIES: &[&[Operator]] = &[&[
+    statistic("$sum", |arguments| Ok(sum(arguments, false))),
+    statistic("$avg", |arguments| Ok(sum(arguments, true))),
+    statistic("$stdDevPop", |arguments| Ok(summarize(arguments, Deviation::new(false)))),
+    statistic("$stdDevSamp", |arguments| Ok(summarize(arguments, Deviation::new(true)))),
+    Operator::new("$min", Signature::ANY, Kernel::Collated(extreme::<false>)).infallible(),
+    Operator::new("$max", Signature::ANY, Kernel::Collated(extreme::<true>)).infallible(),
+    Operator::new("$median", Signature::Custom(parse_percentile), Kernel::Prepared(percentiles::<false>)).infallible(),
+    Operator::new("$percentile", Signature::Custom(parse_percentile), Kernel::Prepared(percentiles::<true>))
+        .infallible(),
+]];
+
+const fn statistic(name: &'static str, kernel: fn(&[Column]) -> Result<Column>) -> Operator {
+    Operator::new(name, Signature::ANY, Kernel::Columns(kernel)).infallible()
+}
+
+fn row_count(arguments: &[Column]) -> usize {
+    arguments.first().map_or(1, Column::len)
+}
+
+/// Only an argument that stands alone has its elements counted. The accumulators pass over arrays themselves.
+fn summarize(arguments: &[Column], mut accumulator: impl Accumulator) -> Column {
+    let count = row_count(arguments);
+    let rows: Vec<u32> = (0..count as u32).collect();
+    let none = [Column::missing(count)];
+    for argument in if arguments.is_empty() { &none } else { arguments } {
+        accumulator.update(Groups { of_rows: &rows, count }, std::slice::from_ref(argument), 0);
+    }
+    if let [only] = arguments
+        && let Some(lists) = only.arrays()
+    {
+        accumulator.update(Groups { of_rows: &lists.parents(), count }, std::slice::from_ref(lists.elements()), 0);
+    }
+    Box::new(accumulator).finish().remove(0)
+}
+
+fn sum(arguments: &[Column], is_mean: bool) -> Column {
+    let of_lists = match arguments {
+        [only] if !only.has_kind(Kind::is_number).has_true() => only.arrays(),
+        _ => None,
+    };
+    of_lists.and_then(|lists| Sum::of_lists(&lists, is_mean)).unwrap_or_else(|| summarize(arguments, Sum::new(is_mean)))
+}
+
+fn extreme<const IS_MAX: bool>(arguments: &[Column], collation: &Collation) -> Result<Column> {
+    let nulls = Column::constant(Value::Null, row_count(arguments));
+    match arguments {
+        [] => Ok(nulls),
+        [only] => {
+            let scalars = Column::choose(&only.has_kind(|kind| kind.is_nullish() || kind == Kind::Array), &nulls, only);
+            let Some(lists) = only.arrays() else { return Ok(scalars) };
+            let lists = lists.retain(&lists.elements().has_kind(|kind| !kind.is_nullish()));
+            let words = order_words(&collation.keys(lists.elements()), IS_MAX);
+            let best = lists.pick(|row, len| (0..len).min_by_key(|position| words[lists.range(row).start + position]));
+            Ok(Column::choose(&only.has_kind(|kind| kind == Kind::Array), &best.or_null(), &scalars))
+        }
+        [first, rest @ ..] => rest.iter().try_fold(first.clone(), |best, next| {
+            if collation.is_simple() {
+                run_binary!(&best, next, |a, b| better::<IS_MAX>(a, b, order::compare))
+            } else {
+                run_binary!(&best, next, |a, b| better::<IS_MAX>(a, b, |a, b| collation.compare(a, b)))
+            }
+        }),
+    }
+}
+
+#[inline(always)]
+fn better<'a, const IS_MAX: bool>(
+    best: Value<'a>,
+    next: Value<'a>,
+    compare: impl Fn(Value, Value) -> Ordering,
+) -> Result<Value<'a>> {
+    Ok(match (best.is_nullish(), next.is_nullish()) {
+        (true, true) => Value::Null,
+        (true, false) => next,
+        (false, false) if compare(next, best) == if IS_MAX { Ordering::Greater } else { Ordering::Less } => next,
+        (false, _) => best,
+    })
+}
+
+/// The input, and then each fraction as a constant.
+fn parse_percentile(name: &str, operand: Value, context: &Context) -> Result<Vec<Expr>> {
+    let (function, code) =
+        if name == "$median" { (Function::Median, 7436201) } else { (Function::Percentile, 7436200) };
+    let Accumulation { argument, fractions, .. } = Accumulation::parse_percentile(function, operand, code, context)?;
+    let fractions = fractions.into_iter().map(|fraction| Expr::constant(Value::Double(fraction)));
+    Ok(std::iter::once(argument).chain(fractions).collect())
+}
+
+fn percentiles<const IS_ARRAY: bool>(arguments: &[Expr], _: &Context) -> Result<Prepared> {
+    let fractions: Vec<f64> = arguments[1..].iter().filter_map(|fraction| fraction.as_constant()?.as_f64()).collect();
+    Ok(Prepared::columns(move |columns, _| Ok(summarize(&columns[..1], Percentiles::new(fractions.clone(), IS_ARRAY)))))
+}

@@ -2,8 +2,8 @@
 
 use aggrow_document::Column;
 
-use super::sum::integer_total;
-use super::{Accumulator, Groups, States, next_state, read_words, words_column};
+use super::total::integer_total;
+use super::{Accumulator, Groups, States, collect_numbers, next_state, read_words, words_column};
 
 pub struct Count {
     step: i32,
@@ -17,7 +17,7 @@ impl Count {
 }
 
 impl Accumulator for Count {
-    fn update(&mut self, groups: Groups, _: &Column, _: &[Column], _: u64) {
+    fn update(&mut self, groups: Groups, _: &[Column], _: u64) {
         self.counts.resize(groups.count, 0);
         match &mut self.counts[..] {
             [only] => *only += groups.of_rows.len() as u64,
@@ -35,12 +35,9 @@ impl Accumulator for Count {
         vec![words_column(self.counts)]
     }
 
-    fn finish(self: Box<Self>) -> Column {
-        let totals = self.counts.iter().map(|&count| i128::from(count) * i128::from(self.step));
-        match totals.clone().map(i32::try_from).collect::<Result<Vec<_>, _>>() {
-            Ok(totals) => Column::ints(totals),
-            Err(_) => totals.map(|total| integer_total(total, false)).collect(),
-        }
+    fn finish(self: Box<Self>) -> Vec<Column> {
+        let totals = self.counts.iter().map(|&count| integer_total(i128::from(count) * i128::from(self.step), false));
+        vec![collect_numbers(totals)]
     }
 
     fn memory_size(&self) -> usize {

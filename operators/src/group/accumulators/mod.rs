@@ -2,45 +2,29 @@
 
 mod best;
 mod count;
+mod deviation;
+mod leaders;
+mod merge;
+mod percentiles;
 mod push;
+mod ranking;
 mod set;
 mod sum;
+mod total;
 
 use aggrow_document::column::{Data, Lists, Mask, ScalarBuffer, rows_of};
-use aggrow_document::{Column, Need, Value};
-
-use super::Aggregate;
-use crate::sort::SortOrder;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Function {
-    Sum,
-    Avg,
-    Min,
-    Max,
-    First,
-    Last,
-    Push,
-    AddToSet,
-}
-
-impl Function {
-    pub const ALL: [Self; 8] =
-        [Self::Sum, Self::Avg, Self::Min, Self::Max, Self::First, Self::Last, Self::Push, Self::AddToSet];
-
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Sum => "$sum",
-            Self::Avg => "$avg",
-            Self::Min => "$min",
-            Self::Max => "$max",
-            Self::First => "$first",
-            Self::Last => "$last",
-            Self::Push => "$push",
-            Self::AddToSet => "$addToSet",
-        }
-    }
-}
+use aggrow_document::{Column, Kind, Value};
+pub use best::Best;
+pub use count::Count;
+pub use deviation::{Deviation, Moments};
+pub use leaders::Leaders;
+pub use merge::Merge;
+pub use percentiles::Percentiles;
+pub use push::Push;
+pub use ranking::Ranking;
+pub use set::Set;
+pub use sum::Sum;
+pub use total::{Doubles, Total};
 
 #[derive(Clone, Copy)]
 pub struct Groups<'a> {
@@ -53,30 +37,17 @@ pub struct Groups<'a> {
 pub type States<'a> = std::slice::Iter<'a, Column>;
 
 pub trait Accumulator: Send {
-    /// Adds rows with consecutive ordinals. There are sort keys if the grouping has absorbed a sort.
-    fn update(&mut self, groups: Groups, argument: &Column, sort_keys: &[Column], first_ordinal: u64);
+    /// Adds rows with consecutive ordinals.
+    fn update(&mut self, groups: Groups, inputs: &[Column], first_ordinal: u64);
 
     fn merge(&mut self, groups: Groups, states: &mut States);
 
     fn into_states(self: Box<Self>) -> Vec<Column>;
 
-    fn finish(self: Box<Self>) -> Column;
+    /// A column for each field that it computes.
+    fn finish(self: Box<Self>) -> Vec<Column>;
 
     fn memory_size(&self) -> usize;
-}
-
-pub(super) fn create(aggregate: &Aggregate, order: Option<&SortOrder>) -> Box<dyn Accumulator> {
-    match (aggregate.function, aggregate.argument.as_constant()) {
-        (Function::Sum, Some(Value::Int(step))) => Box::new(count::Count::new(step)),
-        (Function::Sum, _) => Box::new(sum::Sum::total()),
-        (Function::Avg, _) => Box::new(sum::Sum::mean()),
-        (Function::Min, _) => Box::new(best::Best::extreme(false)),
-        (Function::Max, _) => Box::new(best::Best::extreme(true)),
-        (Function::First, _) => Box::new(best::Best::end(order, false)),
-        (Function::Last, _) => Box::new(best::Best::end(order, true)),
-        (Function::Push, _) => Box::new(push::Push::default()),
-        (Function::AddToSet, _) => Box::new(set::Set::new(aggregate.need != Need::Length)),
-    }
 }
 
 fn next_state<'a>(states: &mut States<'a>) -> &'a Column {
@@ -102,31 +73,97 @@ pub(super) fn read_words(column: &Column) -> ScalarBuffer<u64> {
     }
 }
 
-/// Drops the unmarked rows, and gives the groups and the ordinals of the others.
-fn keep(marked: &Mask, groups: Groups, first_ordinal: u64) -> (Vec<u32>, impl Iterator<Item = u64> + use<>) {
-    let rows = rows_of(marked);
-    (
-        rows.iter().map(|&row| groups.of_rows[row as usize]).collect(),
-        rows.into_iter().map(move |row| first_ordinal + u64::from(row)),
-    )
-}
-
-/// Where each group's items start once they are sorted by group, and then the number of items.
-fn group_offsets(owners: &[u32], group_count: usize) -> Vec<u32> {
-    let mut offsets = vec![0u32; group_count + 1];
-    owners.iter().for_each(|&group| offsets[group as usize + 1] += 1);
-    (0..group_count).for_each(|group| offsets[group + 1] += offsets[group]);
-    offsets
-}
-
-/// A stable counting sort.
-fn sort_by_group<T: Copy + Default>(items: impl Iterator<Item = T>, owners: &[u32], offsets: &[u32]) -> Vec<T> {
-    let (mut sorted, mut next) = (vec![T::default(); owners.len()], offsets.to_vec());
-    for (item, &group) in items.zip(owners) {
-        sorted[next[group as usize] as usize] = item;
-        next[group as usize] += 1;
+/// Each number as a double, and anything else as zero.
+pub fn read_doubles(column: &Column) -> ScalarBuffer<f64> {
+    match (column.data(), column.gaps()) {
+        (Data::Double(numbers), None) => numbers.clone(),
+        _ => {
+            let bits = column.outline().map_to_words(|value| value.as_f64().unwrap_or_default().to_bits());
+            ScalarBuffer::from(bits).into_inner().into()
+        }
     }
-    sorted
+}
+
+/// Gives `take` the groups of the rows that hold numbers, and those numbers.
+fn with_doubles(groups: Groups, column: &Column, take: impl FnOnce(&[u32], &[f64])) {
+    let numeric = column.has_kind(Kind::is_number);
+    if numeric.has_false() {
+        take(&owners_of(&rows_of(&numeric), groups), &read_doubles(&column.filter(&numeric)));
+    } else {
+        take(groups.of_rows, &read_doubles(column));
+    }
+}
+
+/// Collects values that are most often all doubles or all ints, without encoding them if they are.
+#[inline]
+pub fn collect_numbers<'a>(mut values: impl Iterator<Item = Value<'a>>) -> Column {
+    #[inline(always)]
+    fn collect<'a, T: Copy>(
+        mut values: impl Iterator<Item = Value<'a>>,
+        first: T,
+        read: impl Fn(Value) -> Option<T>,
+        wrap: fn(T) -> Value<'a>,
+        column: fn(Vec<T>) -> Column,
+    ) -> Column {
+        let mut numbers = Vec::with_capacity(values.size_hint().0 + 1);
+        numbers.push(first);
+        while let Some(value) = values.next() {
+            match read(value) {
+                Some(number) => numbers.push(number),
+                None => return numbers.into_iter().map(wrap).chain([value]).chain(values).collect(),
+            }
+        }
+        column(numbers)
+    }
+    let double = |value: Value| if let Value::Double(number) = value { Some(number) } else { None };
+    let int = |value: Value| if let Value::Int(number) = value { Some(number) } else { None };
+    match values.next() {
+        Some(Value::Double(first)) => collect(values, first, double, Value::Double, Column::doubles),
+        Some(Value::Int(first)) => collect(values, first, int, Value::Int, Column::ints),
+        first => first.into_iter().chain(values).collect(),
+    }
+}
+
+fn owners_of(rows: &[u32], groups: Groups) -> Vec<u32> {
+    rows.iter().map(|&row| groups.of_rows[row as usize]).collect()
+}
+
+/// The values that a collecting accumulator takes from a batch.
+struct Intake {
+    values: Column,
+    /// The row that each came from, unless there is one value for each row.
+    rows: Option<Vec<u32>>,
+}
+
+impl Intake {
+    /// The elements of the arrays, or else the values that are not missing.
+    fn new(column: &Column, takes_elements: bool) -> Self {
+        if takes_elements {
+            let lists = lists_of(column);
+            return Self { values: lists.elements().clone(), rows: Some(lists.parents()) };
+        }
+        let present: Mask = column.has_kind(|kind| kind != Kind::Missing);
+        Self { values: column.filter(&present), rows: present.has_false().then(|| rows_of(&present)) }
+    }
+
+    fn append_owners(&self, groups: Groups, owners: &mut Vec<u32>) {
+        match &self.rows {
+            Some(rows) => owners.extend(rows.iter().map(|&row| groups.of_rows[row as usize])),
+            None => owners.extend_from_slice(groups.of_rows),
+        }
+    }
+
+    fn append_ordinals(&self, first: u64, ordinals: &mut Vec<u64>) {
+        match &self.rows {
+            Some(rows) => ordinals.extend(rows.iter().map(|&row| first + u64::from(row))),
+            None => ordinals.extend(first..first + self.values.len() as u64),
+        }
+    }
+}
+
+/// The arrays of the column, with an empty list for any other value.
+pub fn lists_of(column: &Column) -> Lists {
+    column.arrays().unwrap_or_else(|| Lists::new(vec![0; column.len() + 1], Column::missing(0)))
 }
 
 /// Values with the ordinal of each, as a pair of states.

@@ -1,14 +1,14 @@
-//! `$push`: values are appended as they come, and sorted into their groups once.
+//! `$push` and `$concatArrays`: values are appended as they come, and sorted into their groups once.
 
+use aggrow_document::Column;
 use aggrow_document::column::Lists;
-use aggrow_document::{Column, Kind};
 
-use super::{
-    Accumulator, Groups, States, group_offsets, keep, lists_with_ordinals, next_elements, read_words, sort_by_group,
-};
+use super::{Accumulator, Groups, Intake, States, lists_with_ordinals, next_elements, read_words};
+use crate::group::ordering::{group_offsets, sort_by_group};
 
 #[derive(Default)]
 pub struct Push {
+    takes_elements: bool,
     group_count: usize,
     chunks: Vec<Column>,
     chunk_bytes: usize,
@@ -17,13 +17,15 @@ pub struct Push {
 }
 
 impl Push {
-    fn append(&mut self, groups: Groups, owners: &[u32], values: Column, ordinals: impl Iterator<Item = u64>) {
+    pub fn new(takes_elements: bool) -> Self {
+        Self { takes_elements, ..Self::default() }
+    }
+
+    fn append(&mut self, groups: Groups, values: &Column) {
         let chunk = values.compacted();
         self.group_count = groups.count;
         self.chunk_bytes += chunk.memory_size();
         self.chunks.push(chunk);
-        self.owners.extend_from_slice(owners);
-        self.ordinals.extend(ordinals);
     }
 
     /// Each group's values in the order of their ordinals, and where each value was before.
@@ -40,15 +42,18 @@ impl Push {
 }
 
 impl Accumulator for Push {
-    fn update(&mut self, groups: Groups, argument: &Column, _: &[Column], first_ordinal: u64) {
-        let present = argument.has_kind(|kind| kind != Kind::Missing);
-        let (owners, ordinals) = keep(&present, groups, first_ordinal);
-        self.append(groups, &owners, argument.filter(&present), ordinals);
+    fn update(&mut self, groups: Groups, inputs: &[Column], first_ordinal: u64) {
+        let intake = Intake::new(&inputs[0], self.takes_elements);
+        intake.append_owners(groups, &mut self.owners);
+        intake.append_ordinals(first_ordinal, &mut self.ordinals);
+        self.append(groups, &intake.values);
     }
 
     fn merge(&mut self, groups: Groups, states: &mut States) {
         let ((owners, values), (_, ordinals)) = (next_elements(groups, states), next_elements(groups, states));
-        self.append(groups, &owners, values, read_words(&ordinals).iter().copied());
+        self.owners.extend(owners);
+        self.ordinals.extend_from_slice(&read_words(&ordinals));
+        self.append(groups, &values);
     }
 
     fn into_states(mut self: Box<Self>) -> Vec<Column> {
@@ -56,8 +61,8 @@ impl Accumulator for Push {
         lists_with_ordinals(values, sources.into_iter().map(|source| self.ordinals[source as usize]).collect())
     }
 
-    fn finish(mut self: Box<Self>) -> Column {
-        self.sorted().0.into()
+    fn finish(mut self: Box<Self>) -> Vec<Column> {
+        vec![self.sorted().0.into()]
     }
 
     fn memory_size(&self) -> usize {

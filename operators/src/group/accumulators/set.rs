@@ -1,15 +1,15 @@
-//! `$addToSet`: values are appended as words, and now and then sorted into their groups to drop the repeats.
+//! `$addToSet` and `$setUnion`: values are appended as words, and now and then sorted into their groups to drop the repeats.
 
 use std::ops::Range;
 
 use aggrow_document::column::Lists;
-use aggrow_document::{Column, Kind, Value};
+use aggrow_document::{Column, Value};
 use hashbrown::HashTable;
 
-use super::{
-    Accumulator, Groups, States, group_offsets, keep, lists_with_ordinals, next_elements, read_words, sort_by_group,
-};
+use super::{Accumulator, Groups, Intake, States, lists_with_ordinals, next_elements, read_words};
+use crate::collation::Collation;
 use crate::group::canonical::mix;
+use crate::group::ordering::{group_offsets, sort_by_group};
 use crate::group::vocabulary::Vocabulary;
 
 /// Repeats are first dropped when there are this many members.
@@ -18,6 +18,7 @@ const FIRST_COMPACTION: usize = 1 << 18;
 const CACHED_MEMBERS: usize = 1 << 14;
 
 pub struct Set {
+    takes_elements: bool,
     group_count: usize,
     vocabulary: Vocabulary,
     owners: Vec<u32>,
@@ -34,10 +35,11 @@ struct Members {
 }
 
 impl Set {
-    pub fn new(members_are_read: bool) -> Self {
+    pub fn new(takes_elements: bool, members_are_read: bool, collation: &Collation) -> Self {
         Self {
+            takes_elements,
             group_count: 0,
-            vocabulary: Vocabulary::default(),
+            vocabulary: Vocabulary::new(collation),
             owners: Vec::new(),
             members: Members { words: Vec::new(), ordinals: members_are_read.then(Vec::new) },
             compact_at: FIRST_COMPACTION,
@@ -45,9 +47,8 @@ impl Set {
         }
     }
 
-    fn append(&mut self, groups: Groups, owners: &[u32], values: &Column) {
+    fn append(&mut self, groups: Groups, values: &Column) {
         self.group_count = groups.count;
-        self.owners.extend_from_slice(owners);
         self.members.words.extend(self.vocabulary.encode(values));
     }
 
@@ -138,23 +139,18 @@ impl Sieve<'_> {
 }
 
 impl Accumulator for Set {
-    fn update(&mut self, groups: Groups, argument: &Column, _: &[Column], first_ordinal: u64) {
-        let present = argument.has_kind(|kind| kind != Kind::Missing);
-        if self.members.ordinals.is_none() && !present.has_false() {
-            self.append(groups, groups.of_rows, argument);
-        } else {
-            let (owners, ordinals) = keep(&present, groups, first_ordinal);
-            self.append(groups, &owners, &argument.filter(&present));
-            if let Some(known) = &mut self.members.ordinals {
-                known.extend(ordinals);
-            }
-        }
+    fn update(&mut self, groups: Groups, inputs: &[Column], first_ordinal: u64) {
+        let intake = Intake::new(&inputs[0], self.takes_elements);
+        intake.append_owners(groups, &mut self.owners);
+        self.members.ordinals.iter_mut().for_each(|ordinals| intake.append_ordinals(first_ordinal, ordinals));
+        self.append(groups, &intake.values);
         self.compact_if_due();
     }
 
     fn merge(&mut self, groups: Groups, states: &mut States) {
         let (owners, values) = next_elements(groups, states);
-        self.append(groups, &owners, &values);
+        self.owners.extend(owners);
+        self.append(groups, &values);
         if let Some(known) = &mut self.members.ordinals {
             known.extend_from_slice(&read_words(&next_elements(groups, states).1));
         }
@@ -168,13 +164,13 @@ impl Accumulator for Set {
         }
     }
 
-    fn finish(mut self: Box<Self>) -> Column {
+    fn finish(mut self: Box<Self>) -> Vec<Column> {
         let offsets = self.sort_by_group(true);
         let members = match self.members.ordinals {
             Some(_) => self.vocabulary.decode(&self.members.words),
             None => Column::constant(Value::Null, self.members.words.len()),
         };
-        Lists::new(offsets, members).into()
+        vec![Lists::new(offsets, members).into()]
     }
 
     fn memory_size(&self) -> usize {

@@ -1,9 +1,10 @@
-//! `$sum` and `$avg`. Each type of number has a total of its own, so the order of the rows hardly matters.
+//! `$sum` and `$avg`.
 
-use aggrow_document::column::Data;
-use aggrow_document::{Column, Decimal, Value};
+use aggrow_document::column::{Data, Lists, rows_of};
+use aggrow_document::{Column, Decimal, Kind, Value};
 
-use super::{Accumulator, Groups, States, keep, next_state, read_words, words_column};
+use super::total::{Decimals, Doubles, Integers, Total};
+use super::{Accumulator, Groups, States, collect_numbers, next_state, owners_of, read_words, words_column};
 
 /// A buffer stays empty until its type of number occurs.
 pub struct Sum {
@@ -14,66 +15,14 @@ pub struct Sum {
     decimals: Vec<Decimals>,
 }
 
-#[derive(Clone, Copy, Default)]
-struct Integers {
-    total: i128,
-    ints: u64,
-    longs: u64,
-}
-
-/// A total and the rounding error that it has gathered, which together have twice a double's precision.
-#[derive(Clone, Copy, Default)]
-struct Doubles {
-    total: f64,
-    error: f64,
-    count: u64,
-}
-
-#[derive(Clone, Copy, Default)]
-struct Decimals {
-    total: Decimal,
-    count: u64,
-}
-
-impl Doubles {
-    /// Knuth's two-sum.
-    #[inline(always)]
-    fn add(&mut self, number: f64, count: u64) {
-        let total = self.total + number;
-        let taken = total - self.total;
-        self.error += (self.total - (total - taken)) + (number - taken);
-        self.total = total;
-        self.count += count;
-    }
-
-    /// The error means nothing once the total is infinite or NaN.
-    #[inline(always)]
-    fn error(self) -> f64 {
-        if self.total.is_finite() { self.error } else { 0.0 }
-    }
-}
-
-/// An int if only ints were added and it fits, else a long if it fits, and else a double.
-pub fn integer_total(total: i128, has_longs: bool) -> Value<'static> {
-    match i64::try_from(total) {
-        Ok(total) if has_longs => Value::Long(total),
-        Ok(total) => Value::integer(total),
-        Err(_) => Value::Double(total as f64),
-    }
-}
-
 fn sized<T: Clone + Default>(states: &mut Vec<T>, count: usize) -> &mut [T] {
     states.resize(count, T::default());
     states
 }
 
 impl Sum {
-    pub fn total() -> Self {
-        Self { is_mean: false, group_count: 0, integers: Vec::new(), doubles: Vec::new(), decimals: Vec::new() }
-    }
-
-    pub fn mean() -> Self {
-        Self { is_mean: true, ..Self::total() }
+    pub fn new(is_mean: bool) -> Self {
+        Self { is_mean, group_count: 0, integers: Vec::new(), doubles: Vec::new(), decimals: Vec::new() }
     }
 
     #[inline(always)]
@@ -97,38 +46,44 @@ impl Sum {
         *state = Decimals { total: state.total + number, count: state.count + count };
     }
 
-    fn result(&self, group: usize) -> Value<'static> {
-        let integers = self.integers.get(group).copied().unwrap_or_default();
-        let mut binary = self.doubles.get(group).copied().unwrap_or_default();
-        let decimals = self.decimals.get(group).copied().unwrap_or_default();
-        let count = integers.ints + integers.longs + binary.count + decimals.count;
-        if !self.is_mean && binary.count + decimals.count == 0 {
-            return integer_total(integers.total, integers.longs > 0);
+    #[inline]
+    fn total(&self, group: usize) -> Total {
+        Total {
+            integers: self.integers.get(group).copied().unwrap_or_default(),
+            doubles: self.doubles.get(group).copied().unwrap_or_default(),
+            decimals: self.decimals.get(group).copied().unwrap_or_default(),
         }
-        if integers.total != 0 {
-            let high = integers.total as f64;
-            binary.add(high, 0);
-            binary.add((integers.total - high as i128) as f64, 0);
-        }
-        match (decimals.count, self.is_mean) {
-            _ if count == 0 => Value::Null,
-            (0, true) => Value::Double((binary.total + binary.error()) / count as f64),
-            (0, false) => Value::Double(binary.total + binary.error()),
-            (_, is_mean) => {
-                let total = decimals.total + (Decimal::from_f64(binary.total) + Decimal::from_f64(binary.error()));
-                Value::Decimal(if is_mean { total / Decimal::from(count as i64) } else { total })
-            }
+    }
+
+    /// The sum or the mean of each list, if the elements are all ints or all doubles.
+    pub fn of_lists(lists: &Lists, is_mean: bool) -> Option<Column> {
+        let elements = lists.elements().flatten();
+        let ranges = lists.ranges().map(|range| range.start as usize..range.end as usize);
+        match (elements.data(), elements.gaps()) {
+            (Data::Int(numbers), None) => Some(collect_numbers(ranges.map(|range| {
+                Total::of_ints(numbers[range.clone()].iter().map(|&number| i64::from(number)).sum(), range.len())
+                    .result(is_mean)
+            }))),
+            (Data::Double(numbers), None) => Some(collect_numbers(ranges.map(|range| {
+                let mut doubles = Doubles::default();
+                numbers[range].iter().for_each(|&number| doubles.add(number, 1));
+                Total { doubles, ..Total::default() }.result(is_mean)
+            }))),
+            _ => None,
         }
     }
 }
 
 impl Accumulator for Sum {
-    fn update(&mut self, groups: Groups, argument: &Column, _: &[Column], _: u64) {
+    fn update(&mut self, groups: Groups, inputs: &[Column], _: u64) {
         self.group_count = groups.count;
-        let argument = argument.flatten();
+        let argument = inputs[0].flatten();
         if let Some(gaps) = argument.gaps() {
-            let of_rows = &keep(gaps.filled(), groups, 0).0;
-            return self.update(Groups { of_rows, ..groups }, &argument.filter(gaps.filled()), &[], 0);
+            let others = &argument.has_kind(Kind::is_number) & &!gaps.filled();
+            let (regular, others) = (rows_of(gaps.filled()), rows_of(&others));
+            let strays: Column = argument.take(&others).values().iter().collect();
+            self.update(Groups { of_rows: &owners_of(&regular, groups), ..groups }, &[argument.take(&regular)], 0);
+            return self.update(Groups { of_rows: &owners_of(&others, groups), ..groups }, &[strays], 0);
         }
         match argument.data() {
             Data::Int(numbers) => self.add_integers(groups, numbers.iter().map(|&number| number.into()), false),
@@ -164,8 +119,8 @@ impl Accumulator for Sum {
         if let Some([total, error, count]) = next_words(states) {
             let states = sized(&mut self.doubles, groups.count);
             for (row, group) in rows() {
-                states[group].add(f64::from_bits(total[row]), count[row]);
-                states[group].error += f64::from_bits(error[row]);
+                let (total, error) = (f64::from_bits(total[row]), f64::from_bits(error[row]));
+                states[group] = states[group].join(Doubles { total, error, count: count[row] });
             }
         }
         if let Some([low, high, count]) = next_words(states) {
@@ -189,10 +144,8 @@ impl Accumulator for Sum {
         columns
     }
 
-    fn finish(self: Box<Self>) -> Column {
-        let results = (0..self.group_count).map(|group| self.result(group));
-        let as_double = |result| if let Value::Double(number) = result { Some(number) } else { None };
-        results.clone().map(as_double).collect::<Option<Vec<_>>>().map_or_else(|| results.collect(), Column::doubles)
+    fn finish(self: Box<Self>) -> Vec<Column> {
+        vec![collect_numbers((0..self.group_count).map(|group| self.total(group).result(self.is_mean)))]
     }
 
     fn memory_size(&self) -> usize {

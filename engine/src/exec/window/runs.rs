@@ -1,0 +1,132 @@
+//! Deals documents out to runs of consecutive partitions, in memory or on disk.
+
+use std::sync::Arc;
+
+use aggrow_document::{Column, Result};
+use datafusion_execution::memory_pool::MemoryReservation;
+
+use crate::run::{Spool, Task, fold};
+
+/// A run of this many rows is sorted within the cache.
+const RUN_ROWS: usize = 1 << 15;
+/// More runs would cut each batch into slivers, which only a lack of memory is worth.
+const MAX_RUNS_FOR_SPEED: usize = 128;
+/// A run may take this share of each thread's memory.
+const RUNS_PER_MEMORY: usize = 16;
+
+/// The batches that one thread has read.
+pub struct Intake {
+    spool: Spool,
+    /// For each batch, its morsel and the partition of each document.
+    batches: Vec<(usize, Vec<u32>)>,
+    bytes: usize,
+}
+
+pub struct Runs {
+    spools: Vec<Spool>,
+    /// The pieces of each run, in the order of the input.
+    runs: Vec<Vec<Piece>>,
+    _reservation: MemoryReservation,
+}
+
+/// The documents of one batch that belong to one run.
+struct Piece {
+    /// The batch's place in the input.
+    position: usize,
+    /// Which spool holds the documents, and as which of its batches.
+    address: (usize, usize),
+    partitions: Vec<u32>,
+}
+
+impl Intake {
+    pub fn new(task: &Arc<Task>) -> Self {
+        Self { spool: Spool::new(task), batches: Vec::new(), bytes: 0 }
+    }
+
+    pub fn push(&mut self, morsel: usize, documents: Column, partitions: Vec<u32>) -> Result<()> {
+        self.bytes += documents.memory_size();
+        self.batches.extend((!documents.is_empty()).then_some((morsel, partitions)));
+        self.spool.push(documents)
+    }
+
+    /// The bytes beside the spool's, which it accounts for itself.
+    pub fn memory_size(&self) -> usize {
+        4 * self.spool.row_count()
+    }
+}
+
+impl Runs {
+    /// Takes the common `numbers` of each intake's partitions.
+    pub fn deal(task: &Arc<Task>, intakes: Vec<Intake>, numbers: &[Vec<u32>]) -> Result<Self> {
+        let bytes: usize = intakes.iter().map(|intake| intake.bytes).sum();
+        let (mut spools, mut batches) = (Vec::new(), Vec::new());
+        for (Intake { spool, batches: own, .. }, numbers) in intakes.into_iter().zip(numbers) {
+            for (index, (morsel, mut partitions)) in own.into_iter().enumerate() {
+                partitions.iter_mut().for_each(|partition| *partition = numbers[*partition as usize]);
+                batches.push(Piece { position: morsel, address: (spools.len(), index), partitions });
+            }
+            spools.push(spool);
+        }
+        batches.sort_by_key(|batch| batch.position);
+        let (rows, _reservation) = (spools.iter().map(Spool::row_count).sum::<usize>(), task.reserve("Window", false));
+        _reservation.grow(4 * rows);
+        let for_memory = bytes.div_ceil((task.resources.memory_limit / task.threads / RUNS_PER_MEMORY).max(1));
+        let wanted = (rows / RUN_ROWS).min(MAX_RUNS_FOR_SPEED).max(for_memory.min(rows / 1024)).max(1);
+        let partition_count = numbers.iter().flatten().max().map_or(0, |&highest| highest as usize + 1);
+        let run_of = assign_runs(&batches, partition_count, rows.div_ceil(wanted));
+        let run_count = run_of.last().map_or(0, |&last| last as usize + 1);
+        if run_count <= 1 {
+            return Ok(Self { spools, runs: Vec::from_iter((rows > 0).then_some(batches)), _reservation });
+        }
+        let start = |worker| (worker, Spool::new(task), Vec::new());
+        let dealt = fold(task, batches.into_iter().map(Ok), start, |(worker, spool, pieces), position, batch| {
+            let documents = spools[batch.address.0].batch(batch.address.1)?;
+            let mut rows_by_run = vec![Vec::new(); run_count];
+            batch
+                .partitions
+                .iter()
+                .zip(0..)
+                .for_each(|(&of_row, row)| rows_by_run[run_of[of_row as usize] as usize].push(row));
+            for (run, rows) in rows_by_run.into_iter().enumerate().filter(|(_, rows)| !rows.is_empty()) {
+                let partitions = rows.iter().map(|&row: &u32| batch.partitions[row as usize]).collect();
+                pieces.push((run, Piece { position, address: (*worker, spool.batch_count()), partitions }));
+                spool.push(documents.take(&rows))?;
+            }
+            Ok(())
+        })?;
+        let (mut spools, mut runs) = (Vec::new(), Vec::from_iter((0..run_count).map(|_| Vec::new())));
+        for (_, spool, pieces) in dealt {
+            spools.push(spool);
+            pieces.into_iter().for_each(|(run, piece)| runs[run].push(piece));
+        }
+        runs.iter_mut().for_each(|pieces: &mut Vec<Piece>| pieces.sort_by_key(|piece| piece.position));
+        runs.retain(|pieces| !pieces.is_empty());
+        Ok(Self { spools, runs, _reservation })
+    }
+
+    pub fn len(&self) -> usize {
+        self.runs.len()
+    }
+
+    /// A run's batches, and the partition of each of their documents.
+    pub fn load(&self, run: usize) -> Result<(Vec<Column>, Vec<u32>)> {
+        let pieces = self.runs[run].iter();
+        let batches = pieces.clone().map(|piece| self.spools[piece.address.0].batch(piece.address.1));
+        Ok((batches.collect::<Result<_>>()?, pieces.flat_map(|piece| &piece.partitions).copied().collect()))
+    }
+}
+
+/// The run of each partition. A run ends with the partition that brings it to `run_rows`.
+fn assign_runs(batches: &[Piece], partition_count: usize, run_rows: usize) -> Vec<u32> {
+    let mut sizes = vec![0; partition_count];
+    batches.iter().flat_map(|batch| &batch.partitions).for_each(|&partition| sizes[partition as usize] += 1);
+    let (mut run, mut rows) = (0, 0);
+    let place = |size: usize| {
+        if rows >= run_rows {
+            (run, rows) = (run + 1, 0);
+        }
+        rows += size;
+        run
+    };
+    sizes.into_iter().map(place).collect()
+}

@@ -1,0 +1,43 @@
+//! The order in which rows compete for a place in `$first`, `$min`, `$topN` and their kin.
+
+use aggrow_document::Column;
+
+use crate::group::accumulation::Criterion;
+use crate::sort::abbreviate;
+
+/// Rows go by their keys, and then by their ordinals.
+pub struct Ranking {
+    pub criterion: Criterion,
+    /// A direction for each key.
+    pub descending: Vec<bool>,
+    /// The directions in which the winners are listed, if those differ.
+    pub listing: Option<Vec<bool>>,
+}
+
+impl Ranking {
+    /// The keys are those of the accumulator's `own` sort, and then those of one that the grouping has `absorbed`.
+    pub fn new(criterion: Criterion, own: Vec<bool>, absorbed: Vec<bool>) -> Self {
+        let reversed = |directions: &[bool]| directions.iter().map(|descending| !descending).collect::<Vec<_>>();
+        let forward = [&own[..], &absorbed].concat();
+        let (descending, listing) = match criterion {
+            Criterion::First | Criterion::Top => (forward, None),
+            Criterion::Min | Criterion::Max => ([vec![criterion == Criterion::Max], absorbed].concat(), None),
+            Criterion::Last => (reversed(&absorbed), Some(forward)),
+            Criterion::Bottom => ([reversed(&own), absorbed].concat(), Some(forward)),
+        };
+        Self { criterion, descending, listing }
+    }
+
+    pub fn later_row_wins_tie(&self) -> bool {
+        self.criterion == Criterion::Last
+    }
+
+    /// A number for each of `len` rows that is never higher for a row that leads.
+    pub fn abbreviations(&self, keys: &[Column], len: usize, ordinal: impl Fn(usize) -> u64) -> Vec<u64> {
+        let flip = if self.later_row_wins_tie() { u64::MAX } else { 0 };
+        match self.descending.first() {
+            Some(&descending) => abbreviate(&keys[0], descending),
+            None => (0..len).map(|row| ordinal(row) ^ flip).collect(),
+        }
+    }
+}

@@ -1,0 +1,144 @@
+//! Puts rows in order by integers that stand for their keys.
+
+use aggrow_document::column::Data;
+use aggrow_document::{Column, sort_key};
+
+use super::vocabulary::Vocabulary;
+
+const SIGN: u64 = 1 << 63;
+
+/// A word for each row that compares exactly as its value does. Words of different columns are not comparable.
+pub fn order_words(column: &Column, descending: bool) -> Vec<u64> {
+    let flip = if descending { u64::MAX } else { 0 };
+    match (column.data(), column.gaps()) {
+        (Data::Constant(_), _) => vec![0; column.len()],
+        (Data::Int(numbers), None) => numbers.iter().map(|&number| i64::from(number) as u64 ^ SIGN ^ flip).collect(),
+        (Data::Long(numbers) | Data::Date(numbers), None) => {
+            numbers.iter().map(|&number| number as u64 ^ SIGN ^ flip).collect()
+        }
+        (Data::Double(numbers), None) => numbers.iter().map(|&number| double_word(number) ^ flip).collect(),
+        (Data::Dictionary(dictionary), _) if dictionary.entries().column().len() <= column.len() => {
+            let words = order_words(dictionary.entries().column(), descending);
+            dictionary.codes().iter().map(|&code| words[code as usize]).collect()
+        }
+        (Data::Dictionary(_), _) => order_words(&column.flatten(), descending),
+        (Data::Int(_) | Data::Long(_) | Data::Date(_) | Data::Double(_), Some(_)) => ranks(column, flip),
+        _ => {
+            let (codes, distinct) = Vocabulary::distinct(column);
+            let words = ranks(&distinct, flip);
+            codes.into_iter().map(|code| words[code as usize]).collect()
+        }
+    }
+}
+
+/// There is one NaN, below all other doubles, and one zero.
+#[inline]
+fn double_word(number: f64) -> u64 {
+    let bits = (number + 0.0).to_bits();
+    if number.is_nan() { 0 } else { bits ^ ((bits as i64 >> 63) as u64 | SIGN) }
+}
+
+/// How many distinct values of the column are lower than each row's.
+pub fn dense_ranks(column: &Column) -> Vec<u32> {
+    match column.data() {
+        Data::Int(_) | Data::Long(_) | Data::Date(_) | Data::Double(_) if column.gaps().is_none() => {
+            RowOrder::new(std::slice::from_ref(column), &[false]).dense_ranks()
+        }
+        _ => ranks(column, 0).into_iter().map(|rank| rank as u32).collect(),
+    }
+}
+
+fn ranks(column: &Column, flip: u64) -> Vec<u64> {
+    let (mut bytes, mut ends) = (Vec::new(), vec![0]);
+    for value in column.values().iter() {
+        sort_key::append(&mut bytes, value, false);
+        ends.push(bytes.len());
+    }
+    let key = |row: u32| &bytes[ends[row as usize]..ends[row as usize + 1]];
+    let rows = 0..column.len() as u32;
+    // The bytes after the prefix that all keys share decide most comparisons.
+    let shared_with_first = |len: usize, row| key(0)[..len].iter().zip(key(row)).take_while(|(a, b)| a == b).count();
+    let shared = rows.clone().fold(ends.get(1).copied().unwrap_or(0), shared_with_first);
+    let head = |row| key(row)[shared..].iter().zip((0..8).rev()).map(|(&byte, at)| u64::from(byte) << (8 * at)).sum();
+    let mut sorted: Vec<(u64, u32)> = rows.map(|row| (head(row), row)).collect();
+    sorted.sort_unstable_by_key(|&(head, _)| head);
+    let (mut words, mut rank) = (vec![0; column.len()], 0);
+    for run in sorted.chunk_by_mut(|a, b| a.0 == b.0) {
+        run.sort_unstable_by_key(|&(_, row)| key(row));
+        for equals in run.chunk_by(|a, b| key(a.1) == key(b.1)) {
+            equals.iter().for_each(|&(_, row)| words[row as usize] = rank ^ flip);
+            rank += 1;
+        }
+    }
+    words
+}
+
+/// The order of rows by several keys, and among equals by their numbers.
+pub struct RowOrder(Vec<Vec<u64>>);
+
+impl RowOrder {
+    pub fn new(keys: &[Column], descending: &[bool]) -> Self {
+        Self(keys.iter().zip(descending).map(|(key, &descending)| order_words(key, descending)).collect())
+    }
+
+    pub fn ties(&self, a: u32, b: u32) -> bool {
+        self.0.iter().all(|words| words[a as usize] == words[b as usize])
+    }
+
+    /// One word for each row that compares as all its keys do. There must be at least one key.
+    pub fn into_words(mut self) -> Vec<u64> {
+        if self.0.len() == 1 { self.0.remove(0) } else { self.dense_ranks().into_iter().map(u64::from).collect() }
+    }
+
+    fn dense_ranks(&self) -> Vec<u32> {
+        let mut ranks = vec![0; self.0[0].len()];
+        for (equals, rank) in self.sorted(ranks.len()).chunk_by(|&a, &b| self.ties(a, b)).zip(0..) {
+            equals.iter().for_each(|&row| ranks[row as usize] = rank);
+        }
+        ranks
+    }
+
+    /// All the rows, of which there are `len`, in order.
+    pub fn sorted(&self, len: usize) -> Vec<u32> {
+        let mut rows: Vec<u32> = (0..len as u32).collect();
+        self.sort_each(&mut rows, &[0, len as u32]);
+        rows
+    }
+
+    /// Sorts the rows between each offset and the next. Those that tie must be in rising order already.
+    pub fn sort_each(&self, rows: &mut [u32], offsets: &[u32]) {
+        let mut pairs = Vec::new();
+        for pair in offsets.windows(2) {
+            sort(&mut rows[pair[0] as usize..pair[1] as usize], &self.0, &mut pairs);
+        }
+    }
+}
+
+fn sort(rows: &mut [u32], keys: &[Vec<u64>], pairs: &mut Vec<u128>) {
+    let Some((words, rest)) = keys.split_first().filter(|_| rows.len() > 1) else { return };
+    pairs.clear();
+    pairs.extend(rows.iter().map(|&row| u128::from(words[row as usize]) << 64 | u128::from(row)));
+    pairs.sort_unstable();
+    rows.iter_mut().zip(&*pairs).for_each(|(row, &pair)| *row = pair as u32);
+    if !rest.is_empty() {
+        rows.chunk_by_mut(|&a, &b| words[a as usize] == words[b as usize]).for_each(|ties| sort(ties, rest, pairs));
+    }
+}
+
+/// Where each group's items start once they are sorted by group, and then the number of items.
+pub fn group_offsets(owners: &[u32], group_count: usize) -> Vec<u32> {
+    let mut offsets = vec![0u32; group_count + 1];
+    owners.iter().for_each(|&group| offsets[group as usize + 1] += 1);
+    (0..group_count).for_each(|group| offsets[group + 1] += offsets[group]);
+    offsets
+}
+
+/// A stable counting sort.
+pub fn sort_by_group<T: Copy + Default>(items: impl Iterator<Item = T>, owners: &[u32], offsets: &[u32]) -> Vec<T> {
+    let (mut sorted, mut next) = (vec![T::default(); owners.len()], offsets.to_vec());
+    for (item, &group) in items.zip(owners) {
+        sorted[next[group as usize] as usize] = item;
+        next[group as usize] += 1;
+    }
+    sorted
+}

@@ -1,0 +1,120 @@
+//! The frames of a run's rows, and two ways to pass along them in linear time.
+
+use std::ops::Range;
+
+use aggrow_document::Column;
+use aggrow_document::column::{Mask, ScalarBuffer, ranks};
+
+/// Ranges of rows whose starts and ends never fall. Neighbouring rows that have the same range share it.
+#[derive(Clone)]
+pub struct Frames {
+    starts: Vec<u32>,
+    ends: Vec<u32>,
+    /// Each row's frame, if any are shared.
+    of_rows: Option<ScalarBuffer<u32>>,
+    /// MongoDB has other code for frames that rows leave, and it differs in some types and ties.
+    pub slides: bool,
+}
+
+/// A summary of consecutive rows, which gains them at the back and loses them at the front.
+pub trait Slider {
+    fn add(&mut self, row: usize);
+
+    fn remove(&mut self, row: usize);
+
+    /// Removes all the rows that it holds.
+    fn clear(&mut self, held: Range<usize>) {
+        held.for_each(|row| self.remove(row));
+    }
+}
+
+impl Frames {
+    /// Takes each row's start and end.
+    pub fn new(mut starts: Vec<u32>, mut ends: Vec<u32>, slides: bool) -> Self {
+        let (mut of_rows, mut count) = (vec![0; starts.len()], 0);
+        for row in 0..starts.len() {
+            let range = (starts[row], ends[row].max(starts[row]));
+            if count == 0 || range != (starts[count - 1], ends[count - 1]) {
+                (starts[count], ends[count]) = range;
+                count += 1;
+            }
+            of_rows[row] = count as u32 - 1;
+        }
+        starts.truncate(count);
+        ends.truncate(count);
+        Self { starts, ends, of_rows: (count < of_rows.len()).then(|| of_rows.into()), slides }
+    }
+
+    pub fn ranges(&self) -> impl ExactSizeIterator<Item = Range<usize>> + Clone {
+        self.starts.iter().zip(&self.ends).map(|(&start, &end)| start as usize..end as usize)
+    }
+
+    /// Gives each row the result of its frame.
+    pub fn spread(&self, results: Column) -> Column {
+        match &self.of_rows {
+            Some(of_rows) if 2 * results.len() <= of_rows.len() => results.repeat(of_rows),
+            Some(of_rows) => results.take(of_rows),
+            None => results,
+        }
+    }
+
+    /// The same frames, with each edge moved by a function that never falls.
+    pub fn map(&self, edges: impl Fn(&[u32]) -> Vec<u32>) -> Self {
+        Self { starts: edges(&self.starts), ends: edges(&self.ends), of_rows: None, slides: self.slides }
+    }
+
+    /// The same frames over just the marked rows.
+    pub fn among(&self, marked: &Mask) -> Self {
+        self.map(|edges| if marked.has_false() { ranks(marked, edges) } else { edges.to_vec() })
+    }
+
+    /// The same frames over the steps from each row to the next.
+    pub fn between_rows(&self) -> Self {
+        let ends = self.starts.iter().zip(&self.ends).map(|(&start, &end)| end.saturating_sub(1).max(start)).collect();
+        Self { starts: self.starts.clone(), ends, of_rows: None, slides: self.slides }
+    }
+
+    /// Reads the slider as it stands at each frame.
+    #[inline]
+    pub fn slide<S: Slider, T>(
+        &self,
+        mut slider: S,
+        mut read: impl FnMut(&S, Range<usize>) -> T,
+    ) -> impl Iterator<Item = T> {
+        let mut held = 0..0;
+        self.ranges().map(move |range| {
+            if range.start >= held.end {
+                slider.clear(std::mem::replace(&mut held, range.start..range.start));
+            }
+            (held.start..range.start).for_each(|row| slider.remove(row));
+            (held.end..range.end).for_each(|row| slider.add(row));
+            held = range.clone();
+            read(&slider, range)
+        })
+    }
+
+    /// Joins the rows of each frame by an associative function. Nothing is ever taken back, so no error builds up.
+    ///
+    /// A frame is a suffix of some earlier frame, all of whose suffixes are at hand, joined to the rows added since.
+    #[inline]
+    pub fn fold<T: Copy>(
+        &self,
+        empty: T,
+        of_row: impl Fn(usize) -> T,
+        join: impl Fn(T, T) -> T,
+    ) -> impl Iterator<Item = T> {
+        let (mut suffixes, mut added, mut since) = (vec![empty], 0..0, empty);
+        self.ranges().map(move |range| {
+            if range.start >= added.end {
+                (added, since) = (range.start..range.start, empty);
+            } else if range.start > added.start {
+                suffixes.truncate(1);
+                range.clone().rev().for_each(|row| suffixes.push(join(of_row(row), suffixes[suffixes.len() - 1])));
+                (added, since) = (range.end..range.end, empty);
+            }
+            since = (added.end..range.end).fold(since, |since, row| join(since, of_row(row)));
+            added.end = range.end;
+            join(suffixes[added.start - range.start], since)
+        })
+    }
+}

@@ -1,0 +1,125 @@
+//! One call of a window function.
+
+use std::fmt;
+
+use aggrow_document::{Column, Decimal, Need, OwnedValue, Result};
+
+use super::frame::Frame;
+use super::{Run, calculus, selections, sequences, statistics};
+use crate::expression::Expr;
+use crate::functions::dates::Unit;
+use crate::group::accumulation::Accumulation;
+
+#[derive(Clone, Debug)]
+pub enum Call {
+    Number(Numbering),
+    Shift { input: Expr, by: i32, default: OwnedValue },
+    Locf(Expr),
+    LinearFill(Expr),
+    ExpMovingAvg { input: Expr, alpha: Decimal },
+    Accumulate(Accumulation, Frame),
+    Measure { measure: Measure, input: Expr, frame: Frame },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Numbering {
+    Rank,
+    DenseRank,
+    DocumentNumber,
+}
+
+/// The functions of a frame that `$group` does not have.
+#[derive(Clone, Debug)]
+pub enum Measure {
+    Covariance { is_sample: bool },
+    Derivative(Option<Unit>),
+    Integral(Option<Unit>),
+    MinMaxScaler { low: OwnedValue, high: OwnedValue },
+}
+
+impl Call {
+    fn input(&self) -> Option<&Expr> {
+        match self {
+            Self::Number(_) => None,
+            Self::Accumulate(call, _) => Some(&call.argument),
+            Self::Locf(input) | Self::LinearFill(input) => Some(input),
+            Self::Shift { input, .. } | Self::ExpMovingAvg { input, .. } | Self::Measure { input, .. } => Some(input),
+        }
+    }
+
+    pub fn add_need(&self, need: &mut Need) {
+        match self {
+            Self::Accumulate(call, _) => call.add_need(&Need::Whole, need),
+            _ => self.input().iter().for_each(|input| input.add_need(&Need::Whole, need)),
+        }
+    }
+
+    pub fn can_fail(&self) -> bool {
+        match self {
+            Self::Accumulate(call, frame) => {
+                call.can_fail() || frame.is_range() || selections::refuses_to_slide(call.function, frame)
+            }
+            Self::LinearFill(_) | Self::Measure { .. } => true,
+            _ => self.input().is_some_and(Expr::can_fail),
+        }
+    }
+
+    pub(super) fn evaluate(&self, run: &Run) -> Result<Column> {
+        match self {
+            Self::Number(numbering) => sequences::number(run, *numbering),
+            Self::Shift { input, by, default } => Ok(sequences::shift(run, &run.evaluate(input)?, *by, default.get())),
+            Self::Locf(input) => Ok(sequences::carry_forward(run, &run.evaluate(input)?)),
+            Self::LinearFill(input) => sequences::interpolate(run, &run.evaluate(input)?),
+            Self::ExpMovingAvg { input, alpha } => Ok(sequences::smooth(run, &run.evaluate(input)?, *alpha)),
+            Self::Accumulate(call, frame) => {
+                let frames = frame.locate(run)?;
+                Ok(frames.spread(match call.function.is_statistic() {
+                    true => statistics::evaluate(call, &run.evaluate(&call.argument)?, &frames),
+                    false => selections::evaluate(call, run, frame, &frames)?,
+                }))
+            }
+            Self::Measure { measure, input, frame } => {
+                let (frames, values) = (frame.locate(run)?, run.evaluate(input)?);
+                Ok(match measure {
+                    Measure::Covariance { is_sample } => {
+                        frames.spread(statistics::covariance(&values, &frames, *is_sample))
+                    }
+                    Measure::Derivative(unit) => frames.spread(calculus::derivative(run, &values, &frames, *unit)?),
+                    Measure::Integral(unit) => frames.spread(calculus::integral(run, &values, &frames, *unit)?),
+                    Measure::MinMaxScaler { low, high } => calculus::scale(&values, &frames, low.get(), high.get())?,
+                })
+            }
+        }
+    }
+}
+
+/// Prints the fields of the call, without the braces around them.
+impl fmt::Display for Call {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let unit = |unit: &Option<Unit>| unit.map(|unit| format!(", unit: \"{unit}\"")).unwrap_or_default();
+        match self {
+            Self::Number(Numbering::Rank) => f.write_str("$rank: {}"),
+            Self::Number(Numbering::DenseRank) => f.write_str("$denseRank: {}"),
+            Self::Number(Numbering::DocumentNumber) => f.write_str("$documentNumber: {}"),
+            Self::Shift { input, by, default } => {
+                write!(f, "$shift: {{output: {input}, by: {by}, default: {default}}}")
+            }
+            Self::Locf(input) => write!(f, "$locf: {input}"),
+            Self::LinearFill(input) => write!(f, "$linearFill: {input}"),
+            Self::ExpMovingAvg { input, alpha } => write!(f, "$expMovingAvg: {{input: {input}, alpha: {alpha}}}"),
+            Self::Accumulate(call, frame) => write!(f, "{call}, window: {frame}"),
+            Self::Measure { measure, input, frame } => {
+                match measure {
+                    Measure::Covariance { is_sample: false } => write!(f, "$covariancePop: {input}"),
+                    Measure::Covariance { is_sample: true } => write!(f, "$covarianceSamp: {input}"),
+                    Measure::Derivative(per) => write!(f, "$derivative: {{input: {input}{}}}", unit(per)),
+                    Measure::Integral(per) => write!(f, "$integral: {{input: {input}{}}}", unit(per)),
+                    Measure::MinMaxScaler { low, high } => {
+                        write!(f, "$minMaxScaler: {{input: {input}, min: {low}, max: {high}}}")
+                    }
+                }?;
+                write!(f, ", window: {frame}")
+            }
+        }
+    }
+}

@@ -26,6 +26,20 @@ pub fn print(out: &mut String, value: Value, style: Style) -> Result<()> {
     Printer { out, style }.value(value).map_err(|_| error!(code::INVALID_BSON, "a string is not valid UTF-8"))
 }
 
+impl Value<'_> {
+    /// Appends an int, a long or a double as relaxed Extended JSON does, but with no `.0`. Other types add nothing.
+    #[inline]
+    pub fn write_numeral(self, out: &mut Vec<u8>) {
+        if let Some(whole) = self.as_integer() {
+            out.extend_from_slice(itoa::Buffer::new().format(whole).as_bytes());
+        } else if let Self::Double(number) = self {
+            let mut buffer = ryu::Buffer::new();
+            let numeral = double(number, &mut buffer);
+            out.extend_from_slice(numeral.strip_suffix(".0").unwrap_or(numeral).as_bytes());
+        }
+    }
+}
+
 impl fmt::Display for Value<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         Printer { out: f, style: Style::Shell }.value(*self)

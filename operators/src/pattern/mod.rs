@@ -68,10 +68,6 @@ impl Pattern {
         quick.unwrap_or_else(|| self.engine(text).is_match(text).unwrap_or(false))
     }
 
-    pub fn is_match(&self, text: &[u8]) -> Result<bool> {
-        Ok(self.matches(text))
-    }
-
     /// Whether a stored regular expression is this very one.
     pub fn is_spelt(&self, regex: aggrow_document::Regex) -> bool {
         regex.pattern() == self.source().as_bytes() && regex.options() == self.options.as_bytes()

@@ -92,6 +92,17 @@ impl<'a> Search<'a> {
     /// After an empty match, the search goes on one code point later.
     #[inline]
     pub fn next_match(&mut self) -> Result<Option<Range<usize>>> {
+        self.advance(|_, end| end)
+    }
+
+    /// To split or replace, MongoDB steps over an empty match by the size of the code point where it began to look.
+    #[inline]
+    pub fn next_separator(&mut self) -> Result<Option<Range<usize>>> {
+        self.advance(|from, _| from)
+    }
+
+    #[inline]
+    fn advance(&mut self, measured_at: fn(usize, usize) -> usize) -> Result<Option<Range<usize>>> {
         if self.from > self.text.len() {
             return Ok(None);
         }
@@ -101,8 +112,8 @@ impl<'a> Search<'a> {
             // `\K` can move a match's start outside the part that was searched.
             let end = found.end().max(self.from);
             let range = found.start().clamp(self.from, end)..end;
-            let step = |lead: &u8| lead.leading_ones().max(1) as usize;
-            self.from = end + if range.is_empty() { self.text.get(end).map_or(1, step) } else { 0 };
+            let step = self.text.get(measured_at(self.from, end)).map_or(1, |lead| lead.leading_ones().max(1));
+            self.from = end + if range.is_empty() { step as usize } else { 0 };
             range
         }))
     }

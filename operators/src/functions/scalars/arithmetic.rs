@@ -10,12 +10,7 @@ use crate::expression::operator::{Kernel, Operator, Signature};
 pub const OPERATORS: &[Operator] = &[
     Operator::new("$add", Signature::ANY, Kernel::Columns(|terms| fold(terms, 0, |a, b| run_binary!(a, b, add))))
         .stopping_at_null(),
-    Operator::new(
-        "$multiply",
-        Signature::ANY,
-        Kernel::Columns(|factors| fold(factors, 1, |a, b| run_binary!(a, b, multiply))),
-    )
-    .stopping_at_null(),
+    Operator::new("$multiply", Signature::ANY, Kernel::Columns(product)).stopping_at_null(),
     Operator::new(
         "$subtract",
         Signature::exactly(2),
@@ -66,12 +61,28 @@ pub fn fold(operands: &[Column], identity: i32, combine: fn(&Column, &Column) ->
     }
 }
 
+/// A product that comes out as a double is computed in doubles from its first factor on.
+fn product(factors: &[Column]) -> Result<Column> {
+    let times: fn(&Column, &Column) -> Result<Column> = |a, b| run_binary!(a, b, multiply);
+    let product = fold(factors, 1, times)?;
+    let [a, b, _, ..] = factors else { return Ok(product) };
+    let is_integer = |factor: &Column| factor.has_kind(|kind| matches!(kind, Kind::Int | Kind::Long));
+    let began_exact = &(&is_integer(a) & &is_integer(b)) & &product.has_kind(|kind| kind == Kind::Double);
+    if !began_exact.has_true() {
+        return Ok(product);
+    }
+    let one = Column::constant(Double(1.0), began_exact.count_set_bits());
+    let in_doubles = factors.iter().try_fold(one, |total, factor| times(&total, &factor.filter(&began_exact)))?;
+    Ok(Column::merge(&began_exact, &in_doubles, &product.filter(&!&began_exact)))
+}
+
 #[inline(always)]
 pub fn add<'a>(a: Value<'a>, b: Value<'a>) -> Result<Value<'a>> {
     Ok(match (widen(a, b), a, b) {
         (Some(Operands::Ints(a, b)), ..) => Value::integer(a + b),
         (Some(Operands::Longs(a, b)), ..) => a.checked_add(b).map_or(Double(a as f64 + b as f64), Long),
-        (Some(Operands::Doubles(a, b)), ..) => Double(a + b),
+        (Some(Operands::Doubles(a, b)), ..) => Double(0.0 + a + b),
+        (Some(Operands::Decimals(a, b)), Double(_), _) if !a.is_zero() => Value::Decimal(a + b),
         (Some(Operands::Decimals(a, b)), ..) => Value::Decimal(Decimal::ZERO + a + b),
         (_, Date(_), Date(_)) => fail!(16612, "only one date is allowed in $add"),
         (_, Date(date), millis) | (_, millis, Date(date)) if millis.is_number() => {
@@ -180,4 +191,13 @@ pub fn real<'a>(
 pub fn not_a_number(operator: &str, value: Value) -> Result<Value<'static>> {
     ensure!(value.is_nullish(), 28765, "{operator} takes a number, not {}", value.kind());
     Ok(Null)
+}
+
+/// A number as a count. A decimal is rounded, and is the lowest long if it is out of range.
+#[inline(always)]
+pub fn coerce_to_long(number: Value) -> Result<i64> {
+    match number {
+        Value::Decimal(number) => Ok(number.to_i64(Rounding::HalfEven).unwrap_or(i64::MIN)),
+        _ => number.truncated().ok_or_else(|| error!(31109, "{number} is out of the range of a long")),
+    }
 }

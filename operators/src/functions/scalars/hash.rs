@@ -1,13 +1,14 @@
 //! Digests of strings and bytes, and the key of a hashed index.
 
 use aggrow_document::column::Builder;
-use aggrow_document::{Column, Kind, Result, Rounding, Value, code, fail};
+use aggrow_document::{Column, Document, Kind, Result, Rounding, Value, code, fail};
 use md5::{Digest, Md5};
 use sha2::Sha256;
 use xxhash_rust::xxh64::xxh64;
 
 use super::convert::binary::{UPPER_HEX, write_hex};
 use super::rows::{self, Row, Wrote};
+use super::stringify::code_and_scope;
 use crate::expression::Expr;
 use crate::expression::operator::{Absent, Kernel, Named, Operator, Signature};
 
@@ -82,9 +83,12 @@ fn describe(value: Value, name: Option<&[u8]>, out: &mut Vec<u8>) {
         out.push(0);
     }
     let long = match value {
-        Value::Document(fields) | Value::Array(fields) => {
-            fields.fields().for_each(|(name, field)| describe(field, Some(name), out));
-            return describe(Value::Missing, None, out);
+        Value::Document(fields) | Value::Array(fields) => return describe_fields(fields, out),
+        Value::CodeWithScope(payload) => {
+            let (code, scope) = code_and_scope(payload);
+            out.extend_from_slice(code);
+            out.push(0);
+            return describe_fields(scope, out);
         }
         Value::Int(number) => number.into(),
         // MongoDB's conversion wraps around at this one value, and indexes on disk depend on it.
@@ -96,6 +100,11 @@ fn describe(value: Value, name: Option<&[u8]>, out: &mut Vec<u8>) {
         _ => return value.encode(out),
     };
     out.extend_from_slice(&long.to_le_bytes());
+}
+
+fn describe_fields(fields: Document, out: &mut Vec<u8>) {
+    fields.fields().for_each(|(name, field)| describe(field, Some(name), out));
+    describe(Value::Missing, None, out);
 }
 
 /// MongoDB's number for each place in the sort order.

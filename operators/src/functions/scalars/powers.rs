@@ -56,8 +56,10 @@ fn pow<'a>(base: Value<'a>, exponent: Value<'a>) -> Result<Value<'a>> {
     }
     ensure!(base.is_number(), 28762, "the base of $pow must be a number, not {}", base.kind());
     ensure!(exponent.is_number(), 28763, "the exponent of $pow must be a number, not {}", exponent.kind());
-    ensure!(base.is_truthy() || !is_below_zero(exponent), 28764, "$pow cannot raise zero to a negative exponent");
-    if let Some((base, exponent)) = as_decimals(base, exponent) {
+    let decimals = as_decimals(base, exponent);
+    let is_negative = decimals.map_or(is_below_zero(exponent), |(_, exponent)| exponent.is_negative());
+    ensure!(base.is_truthy() || !is_negative, 28764, "$pow cannot raise zero to a negative exponent");
+    if let Some((base, exponent)) = decimals {
         return Ok(Value::Decimal(base.pow(exponent)));
     }
     let whole = match (base.as_integer(), exponent.as_integer()) {
@@ -109,7 +111,7 @@ fn log<'a>(number: Value<'a>, base: Value<'a>) -> Result<Value<'a>> {
         && base > Decimal::ZERO
         && base != Decimal::from(1)
     {
-        return Ok(Value::Decimal(number.log(base)));
+        return Ok(Value::Decimal(number.ln() / base.ln()));
     }
     let (x, radix) = (double(number), double(base));
     ensure!(has_logarithm(Double(x)), 28758, "$log takes a positive number, not {number}");

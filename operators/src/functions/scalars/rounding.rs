@@ -2,7 +2,7 @@
 
 use aggrow_document::{Column, Decimal, Result, Rounding, Value, ensure, error};
 
-use super::arithmetic::not_a_number;
+use super::arithmetic::{coerce_to_long, not_a_number};
 use crate::expression::drivers::{run_binary, unary_kernel};
 use crate::expression::operator::{Kernel, Operator, Signature};
 
@@ -70,8 +70,7 @@ fn round<'a>(number: Value<'a>, places: Value<'a>, rounding: Rounding) -> Result
 
 fn check_places(operator: &str, places: Value) -> Result<i32> {
     ensure!(places.is_number(), 16004, "the places of {operator} must be a number, not {}", places.kind());
-    let whole =
-        places.truncated().ok_or_else(|| error!(31109, "the places of {operator} are out of range: {places}"))?;
+    let whole = coerce_to_long(places)?;
     ensure!(crate::functions::as_int(places).is_some(), 51082, "the places of {operator} must be whole, not {places}");
     ensure!((-20..=100).contains(&whole), 51083, "the places of {operator} must be from -20 to 100, not {places}");
     Ok(whole as i32)
@@ -99,6 +98,7 @@ fn round_as_decimal(number: Value, places: i32, rounding: Rounding) -> Result<Va
     let rounded = decimal.quantize(-places, rounding);
     let whole = || rounded.to_i64(rounding).ok_or_else(|| error!(51080, "rounding {number} overflows a long"));
     Ok(match number {
+        Value::Decimal(_) if rounded.is_nan() => Value::Decimal(decimal + Decimal::from_parts(false, 0, -places)),
         _ if rounded.is_nan() => number,
         // MongoDB widens an int that overflows upwards, and lets one wrap around downwards.
         Value::Int(_) if whole()? <= i32::MAX.into() => Value::Int(whole()? as i32),

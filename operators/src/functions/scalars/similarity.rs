@@ -75,10 +75,8 @@ fn compare(columns: &[Column], measure: fn(&[f64], &[f64]) -> f64, score: fn(f64
         }
         let (a, b) = (left.get(row)?, right.get(row)?);
         ensure!(a.len() == b.len(), 10413202, "cannot compare vectors of {} and {} elements", a.len(), b.len());
-        let faults = [(left.first_fault(row), 10413203), (right.first_fault(row), 10413204)];
-        if let Some((Some(index), code)) = faults.into_iter().filter(|(index, _)| index.is_some()).min() {
-            fail!(code, "element {index} of a vector is not a number");
-        }
+        ensure!(left.is_numeric(row), 10413203, "the first vector has an element that is not a number");
+        ensure!(right.is_numeric(row), 10413204, "the second vector has an element that is not a number");
         *result = if is_scored { score(measure(&a, &b)) } else { measure(&a, &b) };
     }
     Ok(nulls.apply(Column::doubles(results)))
@@ -89,8 +87,8 @@ struct Vectors {
     outlines: Values,
     lists: Lists,
     numbers: ScalarBuffer<f64>,
-    /// The elements that are not numbers, if there are any.
-    faults: Option<Mask>,
+    /// The rows with an element that is not a number.
+    faulty: Mask,
     /// A constant is held as one row.
     last_row: usize,
 }
@@ -101,9 +99,9 @@ impl Vectors {
         let lists = column.arrays().unwrap_or_else(|| Lists::new(vec![0; column.len() + 1], Column::missing(0)));
         let elements = lists.elements().outline();
         let numbers = ScalarBuffer::from(elements.map_to_words(|element| coordinate(element).to_bits()));
-        let faults = Some(elements.has_kind(|kind| !kind.is_number() && kind != Kind::Bool)).filter(Mask::has_true);
+        let faulty = lists.any(&elements.has_kind(|kind| !kind.is_number() && kind != Kind::Bool));
         let (outlines, last_row) = (column.outline().values(), column.len().saturating_sub(1));
-        Self { outlines, lists, numbers: numbers.into_inner().into(), faults, last_row }
+        Self { outlines, lists, numbers: numbers.into_inner().into(), faulty, last_row }
     }
 
     fn outline(&self, row: usize) -> Value<'_> {
@@ -120,9 +118,8 @@ impl Vectors {
         }
     }
 
-    fn first_fault(&self, row: usize) -> Option<usize> {
-        let faults = self.faults.as_ref()?;
-        self.lists.range(row.min(self.last_row)).position(|element| faults.value(element))
+    fn is_numeric(&self, row: usize) -> bool {
+        !self.faulty.value(row.min(self.last_row))
     }
 }
 

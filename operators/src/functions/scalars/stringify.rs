@@ -23,7 +23,11 @@ fn coerce_other(value: Value) -> Result<Vec<u8>> {
     match value {
         Value::Missing | Value::Null | Value::Undefined => {}
         Value::Double(number) => write_general(number, 6, &mut out),
-        Value::Timestamp(_) | Value::Int(_) | Value::Long(_) | Value::Decimal(_) | Value::Date(_) => {
+        Value::Timestamp(stamp) => {
+            let time = jiff::Timestamp::from_second((stamp >> 32) as i64).unwrap_or_default();
+            put(&mut out, format_args!("{}:{}", time.strftime("%b %e %H:%M:%S"), stamp as u32));
+        }
+        Value::Int(_) | Value::Long(_) | Value::Decimal(_) | Value::Date(_) => {
             write(value, &mut out)?;
         }
         _ => fail!(16007, "cannot convert {} to a string", value.kind()),
@@ -44,9 +48,10 @@ fn put_all<const N: usize>(out: &mut Vec<u8>, pieces: [&[u8]; N]) {
 pub fn write(value: Value, out: &mut Vec<u8>) -> Result<()> {
     match value {
         Value::String(text) | Value::Symbol(text) | Value::Code(text) => out.extend_from_slice(text),
-        Value::Int(number) => put(out, number),
-        Value::Long(number) => put(out, number),
-        Value::Double(number) => write_double(number, out),
+        Value::Double(number) if number.is_finite() && number != 0.0 && !(1e-4..1e16).contains(&number.abs()) => {
+            write_scientific(&format!("{number:e}"), out);
+        }
+        Value::Int(_) | Value::Long(_) | Value::Double(_) => value.write_numeral(out),
         Value::Decimal(number) => put(out, number),
         Value::Bool(_) | Value::Timestamp(_) => put(out, value),
         Value::ObjectId(id) => write_hex(&id, LOWER_HEX, out),
@@ -77,22 +82,13 @@ pub fn write(value: Value, out: &mut Vec<u8>) -> Result<()> {
     Ok(())
 }
 
-/// The fewest digits that read back as the same number.
-fn write_double(number: f64, out: &mut Vec<u8>) {
-    if number == 0.0 || (1e-4..1e16).contains(&number.abs()) {
-        put(out, number);
-    } else if number.is_finite() {
-        write_scientific(&format!("{number:e}"), out);
-    } else {
-        put(out, Value::Double(number));
-    }
-}
-
 /// As C's `%g` does with a precision of `digits`.
 fn write_general(number: f64, digits: i32, out: &mut Vec<u8>) {
     let scientific = format!("{number:.*e}", digits as usize - 1);
     match scientific.split_once('e').and_then(|(_, exponent)| exponent.parse::<i32>().ok()) {
-        Some(exponent) if (-4..digits).contains(&exponent) => put(out, scientific.parse().unwrap_or(number)),
+        Some(exponent) if (-4..digits).contains(&exponent) => {
+            put(out, without_trailing_zeros(&format!("{number:.*}", (digits - 1 - exponent) as usize)));
+        }
         Some(_) => write_scientific(&scientific, out),
         None => put(out, scientific.to_lowercase()),
     }
@@ -101,8 +97,11 @@ fn write_general(number: f64, digits: i32, out: &mut Vec<u8>) {
 /// Respells Rust's scientific notation as C's, with no zeros at the end of the fraction.
 fn write_scientific(scientific: &str, out: &mut Vec<u8>) {
     let (mantissa, exponent) = scientific.split_once('e').unwrap_or((scientific, "0"));
-    let mantissa = if mantissa.contains('.') { mantissa.trim_end_matches('0').trim_end_matches('.') } else { mantissa };
-    put(out, format_args!("{mantissa}e{:+03}", exponent.parse::<i32>().unwrap_or_default()));
+    put(out, format_args!("{}e{:+03}", without_trailing_zeros(mantissa), exponent.parse::<i32>().unwrap_or_default()));
+}
+
+fn without_trailing_zeros(numeral: &str) -> &str {
+    if numeral.contains('.') { numeral.trim_end_matches('0').trim_end_matches('.') } else { numeral }
 }
 
 /// Whatever JSON has no form for is quoted. Names are not escaped.

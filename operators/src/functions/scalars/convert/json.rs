@@ -2,7 +2,6 @@
 
 use std::borrow::Cow;
 
-use aggrow_document::text::{self, Purpose};
 use aggrow_document::{Document, Kind, Value, write};
 use hashbrown::HashMap;
 
@@ -79,21 +78,31 @@ impl<'a> Reader<'a> {
     }
 
     fn string(&mut self) -> Option<Cow<'a, str>> {
-        self.peek().filter(|&byte| byte == b'"')?;
-        let (mut end, mut has_escapes) = (1, false);
+        self.eat(b'"').then_some(())?;
+        let mut text = Cow::Borrowed("");
         loop {
-            match self.0.as_bytes()[end..] {
-                [b'"', ..] => break,
-                [b'\\', escaped, ..] if b"\"\\/bfnrtu".contains(&escaped) => (end, has_escapes) = (end + 2, true),
-                [] | [b'\\' | ..0x20, ..] => return None,
-                _ => end += 1,
+            text += self.take(self.0.bytes().position(|byte| matches!(byte, b'"' | b'\\' | ..0x20))?);
+            match self.take(1) {
+                "\"" => return Some(text),
+                "\\" => text.to_mut().push(self.escape()?),
+                _ => return None,
             }
         }
-        let quoted = self.take(end + 1);
-        if !has_escapes {
-            return Some(quoted[1..end].into());
+    }
+
+    fn escape(&mut self) -> Option<char> {
+        if let Some(index) = br#""\/bfnrt"#.iter().position(|&letter| self.0.bytes().next() == Some(letter)) {
+            self.take(1);
+            return Some(b"\"\\/\x08\x0c\n\r\t"[index].into());
         }
-        Some(text::parse(quoted, Purpose::Data).ok()?.get().as_str()?.to_owned().into())
+        let first = self.code_unit("u")?;
+        char::from_u32(first.into()).or_else(|| char::decode_utf16([first, self.code_unit("\\u")?]).next()?.ok())
+    }
+
+    fn code_unit(&mut self, prefix: &str) -> Option<u16> {
+        let (digits, rest) = self.0.strip_prefix(prefix)?.split_at_checked(4)?;
+        self.0 = rest;
+        u16::from_str_radix(digits, 16).ok().filter(|_| !digits.starts_with('+'))
     }
 }
 

@@ -1,6 +1,6 @@
 //! `$toInt` and its kin, which are `$convert` with a fixed type and no way to catch a failure.
 
-use aggrow_document::{Column, Kind, Result, Value};
+use aggrow_document::{Column, Kind, Result, Value, ensure};
 use bumpalo::Bump;
 
 use super::binary::{Format, UUID};
@@ -8,6 +8,7 @@ use super::options::{Options, Target};
 use super::{convert, failure, numbers};
 use crate::expression::drivers::unary_kernel;
 use crate::expression::operator::{Kernel, Operator, Signature};
+use crate::expression::{Context, Expr};
 use crate::functions::scalars::rows::{self, Wrote};
 use crate::functions::scalars::stringify;
 
@@ -26,7 +27,13 @@ pub const OPERATORS: &[Operator] = &[
 ];
 
 const fn shorthand(name: &'static str, kernel: Kernel) -> Operator {
-    Operator::new(name, Signature::exactly(1), kernel)
+    Operator::new(name, Signature::Custom(parse), kernel)
+}
+
+fn parse(name: &str, operand: Value, context: &Context) -> Result<Vec<Expr>> {
+    let arguments = Signature::ANY.parse(name, operand, context)?;
+    ensure!(arguments.len() == 1, 50723, "{name} takes exactly 1 argument, not {}", arguments.len());
+    Ok(arguments)
 }
 
 fn to<'a>(kind: Kind, value: Value<'a>, arena: &'a Bump) -> Result<Value<'a>> {

@@ -5,6 +5,7 @@ use aggrow_document::{Column, Result, Value, ensure, error};
 use super::{code_points, count_code_points, find, function, is_continuation, string, string_or_null};
 use crate::expression::operator::{Kernel, Operator, Signature};
 use crate::functions::as_int;
+use crate::functions::scalars::arithmetic::coerce_to_long;
 use crate::functions::scalars::rows::{self, Row, Wrote};
 use crate::functions::scalars::stringify::coerce;
 
@@ -34,11 +35,10 @@ fn substrings(columns: &[Column], cut: impl for<'a> Fn(&'a [u8], Value, Value) -
 fn substr_bytes<'a>(text: &'a [u8], start: Value, len: Value) -> Result<&'a [u8]> {
     ensure!(start.is_number(), 16034, "the start of $substrBytes must be a number, not {}", start.kind());
     ensure!(len.is_number(), 16035, "the length of $substrBytes must be a number, not {}", len.kind());
-    let whole =
-        |value: Value| value.truncated().ok_or_else(|| error!(31109, "{value} is out of range for $substrBytes"));
-    let start =
-        usize::try_from(whole(start)?).map_err(|_| error!(50752, "the start of $substrBytes cannot be negative"))?;
-    let end = usize::try_from(whole(len)?).map_or(usize::MAX, |len| start.saturating_add(len));
+
+    let start = usize::try_from(coerce_to_long(start)?)
+        .map_err(|_| error!(50752, "the start of $substrBytes cannot be negative"))?;
+    let end = usize::try_from(coerce_to_long(len)?).map_or(usize::MAX, |len| start.saturating_add(len));
     let splits_character = |at: usize| text.get(at).is_some_and(|&byte| is_continuation(byte));
     ensure!(!splits_character(start), 28656, "$substrBytes starts in the middle of a UTF-8 character");
     ensure!(!splits_character(end), 28657, "$substrBytes ends in the middle of a UTF-8 character");

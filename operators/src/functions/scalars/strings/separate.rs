@@ -84,7 +84,7 @@ fn split_text(text: &[u8], separator: Value, searchers: &mut Searchers, pieces: 
         Value::Regex(regex) => {
             let size_before = pieces.size();
             let mut search = searchers.get(regex.pattern(), regex.options())?.search(text);
-            while let Some(found) = search.next_match()? {
+            while let Some(found) = search.next_separator()? {
                 pieces.push(&text[std::mem::replace(&mut start, found.end)..found.start]);
                 search.captures().for_each(|capture| pieces.push(capture.unwrap_or_default()));
                 super::regex::check_result_size(pieces.size() - size_before)?;
@@ -114,7 +114,9 @@ fn replace(columns: &[Column], searchers: &mut Searchers, limit: usize) -> Resul
             Value::String(wanted) => occurrences(text, wanted).take(limit).try_for_each(put)?,
             Value::Regex(regex) => {
                 let mut search = searchers.get(regex.pattern(), regex.options())?.search(text);
-                std::iter::from_fn(|| search.next_match().transpose()).take(limit).try_for_each(|found| put(found?))?;
+                std::iter::from_fn(|| search.next_separator().transpose())
+                    .take(limit)
+                    .try_for_each(|found| put(found?))?;
             }
             _ => return Ok(Wrote::Null),
         }

@@ -1,5 +1,7 @@
 //! Decimal128, computed by Intel's library as it is in MongoDB.
 
+mod functions;
+
 use std::cmp::Ordering;
 use std::fmt;
 
@@ -76,7 +78,23 @@ impl Decimal {
     }
 
     pub fn from_f64_to_15_digits(number: f64) -> Self {
-        if number == 0.0 { Self::from_f64(number) } else { Self::from_digits(&format!("{number:.14e}")) }
+        if number == 0.0 {
+            return Self::from_f64(number);
+        }
+        Self::from_moderate_f64(number).unwrap_or_else(|| Self::from_digits(&format!("{number:.14e}")))
+    }
+
+    /// Rounds to 15 digits in whole numbers, which hold the exact product for all but the largest and smallest.
+    fn from_moderate_f64(number: f64) -> Option<Self> {
+        let magnitude = Some(number.abs()).filter(|magnitude| (1e-7..1e14).contains(magnitude))?;
+        let (bits, places) = (magnitude.to_bits(), 14 - magnitude.log10().floor() as i32);
+        let scaled = u128::from(bits & ((1 << 52) - 1) | 1 << 52) * 10u128.pow(places as u32);
+        let shift = 1075 - (bits >> 52);
+        let whole = scaled >> shift;
+        let coefficient = (scaled + (1 << (shift - 1)) - 1 + (whole & 1)) >> shift;
+        // Next to a power of ten, the logarithm or the rounding may cross it.
+        (whole >= 10u128.pow(14) && coefficient < 10u128.pow(15))
+            .then(|| Self::from_parts(number < 0.0, coefficient, -places))
     }
 
     /// The nearest decimal, with no more fraction digits than it needs.
@@ -177,49 +195,6 @@ macro_rules! arithmetic {
 }
 arithmetic!(Add add bid128_add, Sub sub bid128_sub, Mul mul bid128_mul, Div div bid128_div);
 
-macro_rules! functions {
-    ($($method:ident $function:ident),*) => {
-        impl Decimal {$(
-            #[must_use]
-            pub fn $method(self) -> Self {
-                bid::$function(self.into(), dfp::RND_NEAREST_EVEN, &mut 0).into()
-            }
-        )*}
-    };
-}
-functions!(sqrt bid128_sqrt, exp bid128_exp, exp2 bid128_exp2, exp10 bid128_exp10);
-functions!(ln bid128_log, log2 bid128_log2, log10 bid128_log10);
-functions!(sin bid128_sin, cos bid128_cos, tan bid128_tan, asin bid128_asin, acos bid128_acos, atan bid128_atan);
-functions!(sinh bid128_sinh, cosh bid128_cosh, tanh bid128_tanh);
-functions!(asinh bid128_asinh, acosh bid128_acosh, atanh bid128_atanh);
-
-impl Decimal {
-    /// The power, with all 34 digits shown.
-    #[must_use]
-    pub fn pow(self, exponent: Self) -> Self {
-        let power = match self {
-            _ if self == Self::from(2) => exponent.exp2(),
-            _ if self == Self::from(10) => exponent.exp10(),
-            _ => bid::bid128_pow(self.into(), exponent.into(), dfp::RND_NEAREST_EVEN, &mut 0).into(),
-        };
-        power + Self::from_parts(false, 0, -EXPONENT_BIAS)
-    }
-
-    #[must_use]
-    pub fn log(self, base: Self) -> Self {
-        match base {
-            _ if base == Self::from(2) => self.log2(),
-            _ if base == Self::from(10) => self.log10(),
-            _ => self.ln() / base.ln(),
-        }
-    }
-
-    #[must_use]
-    pub fn atan2(self, x: Self) -> Self {
-        bid::bid128_atan2(self.into(), x.into(), dfp::RND_NEAREST_EVEN, &mut 0).into()
-    }
-}
-
 impl std::ops::Rem for Decimal {
     type Output = Self;
 
@@ -276,5 +251,17 @@ mod tests {
     fn scaled_integers_round_half_to_even_past_34_digits() {
         assert_eq!(Decimal::from_scaled(-250, 2).to_string(), "-2.50");
         assert_eq!(Decimal::from_scaled(10i128.pow(34) + 25, 1).to_string(), "1000000000000000000000000000000002");
+    }
+
+    #[test]
+    fn rounding_a_double_in_whole_numbers_agrees_with_printing_it() {
+        let mut random = fastrand::Rng::with_seed(3);
+        for _ in 0..20_000 {
+            let digits =
+                [random.f64(), 1.0 - f64::EPSILON * f64::from(random.u8(..9)), f64::from(random.u32(..)) / 65536.0];
+            let number = digits[random.usize(..3)] * 10f64.powi(random.i32(-8..16));
+            let printed = Decimal::from_digits(&format!("{number:.14e}"));
+            assert_eq!(Decimal::from_f64_to_15_digits(number).to_bytes(), printed.to_bytes(), "{number}");
+        }
     }
 }

@@ -2,6 +2,7 @@
 
 mod locales;
 mod parse;
+mod provider;
 
 use std::cmp::Ordering;
 use std::fmt;
@@ -9,14 +10,14 @@ use std::sync::Arc;
 
 use aggrow_document::column::{Builder, Data, MemoKey};
 use aggrow_document::{Column, Kind, OwnedValue, Value, order, write};
-use icu_collator::CollatorBorrowed;
+use icu_collator::Collator;
 
 /// A language's rules for comparing strings. The default is the simple collation, which compares their bytes.
 #[derive(Clone, Default)]
 pub struct Collation(Option<Arc<Rules>>);
 
 struct Rules {
-    collator: CollatorBorrowed<'static>,
+    collator: Collator,
     specification: OwnedValue,
     memo: MemoKey,
 }
@@ -34,7 +35,7 @@ impl Collation {
     #[inline]
     pub fn compare(&self, a: Value, b: Value) -> Ordering {
         match (&self.0, a, b) {
-            (Some(rules), Value::String(a), Value::String(b)) => rules.collator.compare_utf8(a, b),
+            (Some(rules), Value::String(a), Value::String(b)) => rules.collator.as_borrowed().compare_utf8(a, b),
             _ if self.affects(a.kind()) && self.affects(b.kind()) => {
                 order::compare(self.key(a).get(), self.key(b).get())
             }
@@ -80,7 +81,7 @@ impl Rules {
         match value {
             Value::String(text) | Value::Symbol(text) => {
                 let start = write::begin(out);
-                let Ok(()) = self.collator.write_sort_key_utf8_to(text, out);
+                let Ok(()) = self.collator.as_borrowed().write_sort_key_utf8_to(text, out);
                 out.push(0);
                 let size = (out.len() - start - 4) as u32;
                 out[start..start + 4].copy_from_slice(&size.to_le_bytes());

@@ -9,6 +9,7 @@ use icu_collator::Collator;
 use icu_collator::options::{AlternateHandling, CaseLevel, CollatorOptions, MaxVariable, Strength};
 use icu_collator::preferences::{CollationCaseFirst, CollationNumericOrdering};
 
+use super::provider::Provider;
 use super::{Collation, Rules, locales};
 
 /// The version of ICU that MongoDB names in its collations.
@@ -41,9 +42,10 @@ impl Collation {
         ensure!(given.version.is_none_or(|version| version == VERSION), 161, "the only collation version is {VERSION}");
         preferences.case_first = given.case_first;
         preferences.numeric_ordering = given.numeric_ordering;
-        let collator = Collator::try_new(preferences, given.options).map_err(|cause| error!(INTERNAL, "{cause}"))?;
-        let resolved = collator.resolved_options();
         let is_backwards = given.backwards.unwrap_or(locale == "fr_CA");
+        let collator = Collator::try_new_unstable(&Provider { is_backwards }, preferences, given.options)
+            .map_err(|cause| error!(INTERNAL, "{cause}"))?;
+        let resolved = collator.as_borrowed().resolved_options();
         ensure!(
             !is_backwards || resolved.strength > Strength::Primary,
             BAD_VALUE,

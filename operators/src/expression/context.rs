@@ -15,6 +15,8 @@ pub struct Context {
     /// What each name stands for: a constant, a path or a variable that is bound at run time.
     variables: HashMap<Name, Expr>,
     collation: Collation,
+    /// False inside a branch that MongoDB drops before it folds constants, so that their errors never show.
+    pub(super) folds: bool,
 }
 
 impl Context {
@@ -28,7 +30,7 @@ impl Context {
             ("USER_ROLES", Expr::constant(Value::Array(Document::EMPTY))),
         ];
         let variables = variables.into_iter().map(|(name, meaning)| (name.into(), meaning)).collect();
-        let mut context = Self { variables, collation: Collation::parse(collation)? };
+        let mut context = Self { variables, collation: Collation::parse(collation)?, folds: true };
         for (name, definition) in definitions.entries() {
             let is_fixed = matches!(name, "NOW" | "CLUSTER_TIME" | "JS_SCOPE" | "IS_MR" | "USER_ROLES");
             ensure!(!is_fixed, 4738901, "the system variable $${name} cannot be set");
@@ -49,6 +51,10 @@ impl Context {
     #[must_use]
     pub fn with_collation(&self, collation: Collation) -> Self {
         Self { collation, ..self.clone() }
+    }
+
+    pub(crate) fn unreachable(&self) -> Self {
+        Self { folds: false, ..self.clone() }
     }
 
     pub fn with_constant(&self, name: &str, value: OwnedValue) -> Result<Self> {

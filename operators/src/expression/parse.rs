@@ -48,7 +48,7 @@ impl Expr {
         (operator.rewrite)(&mut arguments, context)?;
         let prepared = operator.kernel.prepare(&arguments, context)?;
         let call = Self::Call(Call { operator, arguments, prepared, memo: Default::default() });
-        if operator.is_folded { call.fold() } else { Ok(call) }
+        if operator.is_folded && context.folds { call.fold() } else { Ok(call) }
     }
 
     fn parse_object(document: Document, context: &Context) -> Result<Self> {

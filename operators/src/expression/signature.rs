@@ -111,14 +111,11 @@ impl Named {
             };
             given[position] = Some(value);
         }
-        let absences = given.iter().zip(self.parameters).filter_map(|(given, (name, absent))| match (given, absent) {
-            (None, Absent::Fails(code)) => Some((*code, name)),
-            _ => None,
-        });
-        // MongoDB numbers its checks in the order that it makes them.
-        match absences.min() {
-            Some((code, name)) => fail!(code, "{operator} needs the argument '{name}'"),
-            None => Ok(given),
+        for (given, (name, absent)) in given.iter().zip(self.parameters) {
+            if let (None, Absent::Fails(code)) = (given, absent) {
+                fail!(*code, "{operator} needs the argument '{name}'");
+            }
         }
+        Ok(given)
     }
 }

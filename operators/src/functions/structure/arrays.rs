@@ -6,7 +6,7 @@ use aggrow_document::{Column, Kind, Need, Result, Value, ensure, error};
 
 use super::lists::{Arrays, or_null, pick_arrays, pick_elements};
 use crate::expression::operator::{Absent, Kernel, Named, Operator, Signature};
-use crate::expression::{Expr, Needs};
+use crate::expression::{Context, Expr, Needs};
 use crate::functions::as_int;
 
 pub const OPERATORS: &[Operator] = &[
@@ -16,8 +16,10 @@ pub const OPERATORS: &[Operator] = &[
     picking("$last", Signature::exactly(1), |only| element_at_end("$last", &only[0], -1)),
     picking("$slice", Signature::Positional(2, 3), slice).guarded_by(2),
     picking("$reverseArray", Signature::exactly(1), |only| reverse(&only[0])),
-    picking("$firstN", Signature::Named(&with_count(5787801)), |pair| end("$firstN", pair, 1)).unfolded(),
-    picking("$lastN", Signature::Named(&with_count(5787801)), |pair| end("$lastN", pair, -1)).unfolded(),
+    picking("$firstN", Signature::Written(&with_count(5787801), parse_input_first), |pair| end("$firstN", pair, 1))
+        .unfolded(),
+    picking("$lastN", Signature::Written(&with_count(5787801), parse_input_first), |pair| end("$lastN", pair, -1))
+        .unfolded(),
     Operator::new("$concatArrays", Signature::ANY, Kernel::Columns(concatenate))
         .stopping_at_null()
         .needing(|arrays, result, needs| arrays.iter().for_each(|array| needs.add_elements(array, result))),
@@ -34,8 +36,13 @@ const fn picking(name: &'static str, signature: Signature, kernel: fn(&[Column])
 
 /// The arguments of an operator that takes `n` elements of its `input`.
 pub(super) const fn with_count(not_a_document: i32) -> Named {
-    const PARAMETERS: &[(&str, Absent)] = &[("input", Absent::Fails(5787907)), ("n", Absent::Fails(5787906))];
+    const PARAMETERS: &[(&str, Absent)] = &[("n", Absent::Fails(5787906)), ("input", Absent::Fails(5787907))];
     Named { parameters: PARAMETERS, not_a_document, unknown: 5787901 }
+}
+
+/// MongoDB looks for `n` first, while the kernels all start with the array.
+pub(super) fn parse_input_first(given: &[Value], context: &Context) -> Result<Vec<Expr>> {
+    given.iter().rev().map(|&source| Expr::parse(source, context)).collect()
 }
 
 pub(super) fn count(operator: &str, n: Value) -> Result<i64> {

@@ -7,21 +7,60 @@ use crate::expression::operator::{Absent, Kernel, Named, Operator, Signature};
 use crate::expression::{Context, Expr, Needs, Scope};
 
 pub const OPERATORS: &[Operator] = &[
-    Operator::new("$and", Signature::ANY, Kernel::Lazy(|terms, scope| any_is(false, terms, scope))).infallible(),
-    Operator::new("$or", Signature::ANY, Kernel::Lazy(|terms, scope| any_is(true, terms, scope))).infallible(),
+    Operator::new("$and", Signature::ANY, Kernel::Lazy(|terms, scope| any_is(false, terms, scope)))
+        .infallible()
+        .rewriting(|terms, _| keep_decisive(false, terms)),
+    Operator::new("$or", Signature::ANY, Kernel::Lazy(|terms, scope| any_is(true, terms, scope)))
+        .infallible()
+        .rewriting(|terms, _| keep_decisive(true, terms)),
     Operator::new("$not", Signature::exactly(1), Kernel::Lazy(|only, scope| Ok(Column::bools(!&only[0].test(scope)?))))
         .infallible(),
-    Operator::new("$cond", Signature::Custom(parse_cond), Kernel::Lazy(switch)).infallible().needing(switch_needs),
-    Operator::new("$switch", Signature::Custom(parse_switch), Kernel::Lazy(switch)).needing(switch_needs),
+    Operator::new("$cond", Signature::Custom(parse_cond), Kernel::Lazy(switch))
+        .infallible()
+        .needing(switch_needs)
+        .rewriting(drop_dead_branches),
+    Operator::new("$switch", Signature::Custom(parse_switch), Kernel::Lazy(switch))
+        .needing(switch_needs)
+        .rewriting(drop_dead_branches),
     Operator::new("$ifNull", Signature::Custom(parse_if_null), Kernel::Lazy(if_null))
         .infallible()
         .needing(|alternatives, result, needs| needs.add_all(alternatives, result)),
 ];
 
+fn constant_truth(condition: &Expr) -> Option<bool> {
+    condition.as_constant().map(Value::is_truthy)
+}
+
+/// A constant that decides the result keeps even the terms before it from being evaluated.
+fn keep_decisive(decisive: bool, terms: &mut Vec<Expr>) -> Result<()> {
+    if let Some(position) = terms.iter().position(|term| constant_truth(term) == Some(decisive)) {
+        *terms = vec![terms.swap_remove(position)];
+    }
+    Ok(())
+}
+
+fn drop_dead_branches(arguments: &mut Vec<Expr>, _: &Context) -> Result<()> {
+    let (branches, default) = arguments.as_chunks();
+    let (mut live, mut default) = (Vec::new(), default.first());
+    for branch @ [case, then] in branches {
+        match constant_truth(case) {
+            None => live.extend_from_slice(branch),
+            Some(false) => {}
+            Some(true) => {
+                default = Some(then);
+                break;
+            }
+        }
+    }
+    live.extend(default.cloned());
+    ensure!(!live.is_empty(), 40069, "no branch of $switch can match, and it has no default");
+    *arguments = live;
+    Ok(())
+}
+
 /// `$or` stops at the first true term and `$and` at the first false one, and that term is the result.
 fn any_is(decisive: bool, terms: &[Expr], scope: &Scope) -> Result<Column> {
-    let decides = |term: &Expr| term.as_constant().is_some_and(|value| value.is_truthy() == decisive);
-    let mut open = uniform(!terms.iter().any(decides), scope.len());
+    let mut open = uniform(true, scope.len());
     for term in terms {
         if !open.has_true() {
             break;
@@ -73,7 +112,7 @@ fn switch_needs(arguments: &[Expr], result: &Need, needs: &mut Needs) {
 
 fn if_null(alternatives: &[Expr], scope: &Scope) -> Result<Column> {
     let (mut scope, mut found) = (scope.clone(), Vec::new());
-    let (last, earlier) = alternatives.split_last().expect("$ifNull has two arguments");
+    let (last, earlier) = alternatives.split_last().expect("$ifNull has an argument");
     for alternative in earlier {
         let column = alternative.evaluate(&scope)?;
         let is_set = column.has_kind(|kind| !kind.is_nullish());
@@ -84,8 +123,13 @@ fn if_null(alternatives: &[Expr], scope: &Scope) -> Result<Column> {
 }
 
 fn parse_if_null(name: &str, operand: Value, context: &Context) -> Result<Vec<Expr>> {
-    let alternatives = Signature::ANY.parse(name, operand, context)?;
+    let mut alternatives = Signature::ANY.parse(name, operand, context)?;
     ensure!(alternatives.len() >= 2, 1257300, "$ifNull needs at least two arguments");
+    let mut fallback = alternatives.split_off(alternatives.len() - 1);
+    alternatives.retain(|alternative| !alternative.as_constant().is_some_and(Value::is_nullish));
+    alternatives.append(&mut fallback);
+    let first_constant = alternatives.iter().position(|alternative| alternative.as_constant().is_some());
+    alternatives.truncate(first_constant.map_or(usize::MAX, |position| position + 1));
     Ok(alternatives)
 }
 
@@ -101,18 +145,24 @@ fn parse_cond(name: &str, operand: Value, context: &Context) -> Result<Vec<Expr>
 }
 
 fn parse_switch(_: &str, operand: Value, context: &Context) -> Result<Vec<Expr>> {
-    const BRANCH: Signature = Signature::Named(&Named {
+    const BRANCH: Named = Named {
         parameters: &[("case", Absent::Fails(40064)), ("then", Absent::Fails(40065))],
         not_a_document: 40062,
         unknown: 40063,
-    });
+    };
     let Value::Document(operand) = operand else { fail!(40060, "$switch needs a document, not {}", operand.kind()) };
     let (mut arguments, mut default) = (Vec::new(), None);
     for entry in operand.entries() {
         match entry {
             ("branches", Value::Array(branches)) => {
                 for branch in branches.values() {
-                    arguments.extend(BRANCH.parse("a branch of $switch", branch, context)?);
+                    let is_decided = arguments.iter().step_by(2).any(|case| constant_truth(case) == Some(true));
+                    let context = if is_decided { &context.unreachable() } else { context };
+                    arguments.extend(Signature::Written(&BRANCH, parse_branch).parse(
+                        "a branch of $switch",
+                        branch,
+                        context,
+                    )?);
                 }
             }
             ("branches", other) => fail!(40061, "the branches of $switch must be an array, not {}", other.kind()),
@@ -121,9 +171,13 @@ fn parse_switch(_: &str, operand: Value, context: &Context) -> Result<Vec<Expr>>
         }
     }
     ensure!(!arguments.is_empty(), 40068, "$switch needs at least one branch");
-    let never_holds = |case: &Expr| case.as_constant().is_some_and(|case| !case.is_truthy());
-    let can_match = default.is_some() || !arguments.iter().step_by(2).all(never_holds);
-    ensure!(can_match, 40069, "no branch of $switch can match, and it has no default");
+
     arguments.extend(default);
     Ok(arguments)
+}
+
+fn parse_branch(given: &[Value], context: &Context) -> Result<Vec<Expr>> {
+    let case = Expr::parse(given[0], context)?;
+    let context = if constant_truth(&case) == Some(false) { &context.unreachable() } else { context };
+    Ok(vec![case, Expr::parse(given[1], context)?])
 }

@@ -17,7 +17,7 @@ pub const OPERATORS: &[Operator] = &[
 const FIELD: (&str, Absent) = ("field", Absent::Fails(4161102));
 const INPUT: (&str, Absent) = ("input", Absent::Fails(4161109));
 const SET: Named =
-    Named { parameters: &[FIELD, INPUT, ("value", Absent::Fails(4161103))], not_a_document: 4161100, unknown: 4161101 };
+    Named { parameters: &[FIELD, ("value", Absent::Fails(4161103)), INPUT], not_a_document: 4161100, unknown: 4161101 };
 
 const fn setting(name: &'static str, named: &'static Named) -> Operator {
     Operator::new(name, Signature::Written(named, parse_set), Kernel::Columns(set))
@@ -60,8 +60,9 @@ fn get(arguments: &[Column]) -> Result<Column> {
     Ok(or_null(&inputs.has_kind(|kind| !matches!(kind, Kind::Null | Kind::Undefined)), &values))
 }
 
+/// Gives the field, the input and any value.
 fn parse_set(given: &[Value], context: &Context) -> Result<Vec<Expr>> {
-    let arguments = given.iter().map(|&source| Expr::parse(source, context)).collect::<Result<Vec<_>>>()?;
+    let mut arguments = given.iter().map(|&source| Expr::parse(source, context)).collect::<Result<Vec<_>>>()?;
     let name = match given[0] {
         Value::String([b'$', ..]) => fail!(4161108, "the field to set cannot be a path; $literal quotes a '$'"),
         Value::Document(call) if !call.is_empty() => {
@@ -73,6 +74,7 @@ fn parse_set(given: &[Value], context: &Context) -> Result<Vec<Expr>> {
     let Some(name) = name else { fail!(4161106, "the field to set must be a constant") };
     let Some(name) = name.as_str() else { fail!(4161107, "the field to set must be a string, not {}", name.kind()) };
     ensure!(!name.contains('\0'), 9534700, "the field to set cannot hold a zero byte");
+    arguments[1..].reverse();
     Ok(arguments)
 }
 

@@ -4,7 +4,7 @@ use std::cmp::Ordering;
 
 use aggrow_document::{Column, Kind, Name, Need, Path, Result, Value, ensure, error, fail};
 
-use super::arrays::{count, with_count};
+use super::arrays::{count, parse_input_first, with_count};
 use super::heap::keep_sorted_front;
 use super::lists::{Arrays, Keys, pick_arrays, pick_elements};
 use crate::collation::Collation;
@@ -28,20 +28,22 @@ pub const OPERATORS: &[Operator] = &[
         |arguments, collation| extreme("$top", 721213, Ordering::Less, arguments, collation)),
     sorting!("$bottom", 7212122, [("input", Absent::Fails(7212124)), ASCENDING],
         |arguments, collation| extreme("$bottom", 721217, Ordering::Greater, arguments, collation)),
-    sorting!("$topN", 721218, [("input", Absent::Fails(7212111)), ("n", Absent::Fails(7212110)), ASCENDING],
+    sorting!("$topN", 721218, [("n", Absent::Fails(7212110)), ("input", Absent::Fails(7212111)), ASCENDING],
         |arguments, collation| sorted_end("$topN", 721210, false, arguments, collation)),
-    sorting!("$bottomN", 7212117, [("input", Absent::Fails(7212120)), ("n", Absent::Fails(7212119)), ASCENDING],
+    sorting!("$bottomN", 7212117, [("n", Absent::Fails(7212119)), ("input", Absent::Fails(7212120)), ASCENDING],
         |arguments, collation| sorted_end("$bottomN", 721214, true, arguments, collation)),
-    Operator::new("$minN", Signature::Named(&with_count(5787900)),
+    Operator::new("$minN", Signature::Written(&with_count(5787900), parse_input_first),
         Kernel::Collated(|pair, collation| extremes("$minN", keep_least, pair, collation))).unfolded(),
-    Operator::new("$maxN", Signature::Named(&with_count(5787900)),
+    Operator::new("$maxN", Signature::Written(&with_count(5787900), parse_input_first),
         Kernel::Collated(|pair, collation| extremes("$maxN", keep_greatest, pair, collation))).unfolded(),
 ];
 
 fn parse(given: &[Value], context: &Context) -> Result<Vec<Expr>> {
     let (&sort_by, others) = given.split_last().expect("sortBy is a parameter");
     sort_keys(sort_by)?;
-    others.iter().map(|&source| Expr::parse(source, context)).chain([Ok(Expr::constant(sort_by))]).collect()
+    let mut arguments = parse_input_first(others, context)?;
+    arguments.push(Expr::constant(sort_by));
+    Ok(arguments)
 }
 
 /// Each key's path in an element, and whether it is descending.

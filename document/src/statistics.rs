@@ -14,6 +14,11 @@ pub struct Bounds {
 }
 
 impl Bounds {
+    /// The bounds of a path that leads to no value.
+    pub fn empty(has_arrays: bool) -> Self {
+        Self { range: None, has_gaps: true, has_arrays }
+    }
+
     /// Widens the range to cover another.
     pub fn include(&mut self, (low, high): (OwnedValue, OwnedValue)) {
         let order = |a: &OwnedValue, b: &OwnedValue| crate::order::compare(a.get(), b.get());

@@ -66,6 +66,7 @@ impl Display for Lookup {
             (!self.variables.is_empty()).then(|| format!("let: {}", named(&self.variables))),
             (!self.foreign.stages.is_empty()).then(|| format!("once: {}", self.foreign)),
             (!self.conditions.is_empty()).then(|| format!("on: [{}]", join(&self.conditions))),
+            self.band.as_ref().map(|band| format!("rangeOn: {band}")),
             (!self.each.stages.is_empty()).then(|| format!("onMatches: {}", self.each)),
             self.rest.as_ref().map(|rest| format!("perBinding: {}", rest.outline)),
             Some(format!("as: \"{}\"", self.into)),

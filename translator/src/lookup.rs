@@ -4,7 +4,7 @@ use aggrow_document::{Name, Need, Path};
 use aggrow_operators::Unwind;
 use aggrow_operators::collation::Collation;
 use aggrow_operators::expression::Expr;
-use aggrow_operators::join::Condition;
+use aggrow_operators::join::{Band, Condition};
 
 use crate::{Action, Origin, Pipeline, Template};
 
@@ -17,6 +17,7 @@ pub struct Lookup {
     /// The variables of the lookup whose pipeline holds this one.
     pub(crate) enclosing: Vec<Name>,
     pub conditions: Vec<Condition>,
+    pub band: Option<Band>,
     pub collation: Collation,
     /// The stages that run for many local documents at once.
     pub each: Pipeline,
@@ -78,6 +79,7 @@ impl Lookup {
         });
         let mut need = self.each.need();
         self.conditions.iter().for_each(|condition| condition.add_foreign_need(&mut need));
+        self.band.iter().for_each(|band| band.add_foreign_need(&mut need));
         self.foreign.prune(need);
     }
 

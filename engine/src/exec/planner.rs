@@ -16,7 +16,7 @@ use datafusion_physical_plan::sorts::sort_preserving_merge::SortPreservingMergeE
 use super::documents::Documents;
 use super::facet::Facet;
 use super::group::Group;
-use super::join::{GraphJoin, Join};
+use super::join::{GraphJoin, Join, NarrowableScan};
 use super::node::OperatorExec;
 use super::out::Out;
 use super::replay::{Feed, Replay, Shelf};
@@ -49,6 +49,19 @@ fn our_node(logical: &LogicalPlan) -> Option<&Node> {
     extension.node.as_any().downcast_ref()
 }
 
+/// Whether anything on the way from the scan can leave far fewer documents than the collection has.
+fn may_be_few(logical: &LogicalPlan) -> bool {
+    let reduces = our_node(logical).is_some_and(|node| match &*node.operation {
+        Operation::Scan(_, spec) => !spec.filter.is_always(),
+        Operation::Stage(stage) => matches!(
+            stage.action,
+            Action::Match(_) | Action::Slice(_) | Action::TopK(..) | Action::Group(_) | Action::Documents(_)
+        ),
+        Operation::Out { .. } => false,
+    });
+    reduces || logical.inputs().first().is_some_and(|input| may_be_few(input))
+}
+
 impl Planner<'_> {
     pub fn plan(&self, logical: &LogicalPlan) -> Result<Input> {
         let Some(Node { operation, inputs }) = our_node(logical) else {
@@ -70,23 +83,43 @@ impl Planner<'_> {
             Action::Sort(order) => self.node(SortKeys { order, origin, output }, inputs),
             Action::Slice(slice) => self.node(Slicer(slice), inputs),
             Action::TopK(order, limit) => {
-                let scanner = self.seekable_scanner(&inputs[0], order.need())?;
+                let seekable = self.bare_scan(&inputs[0])?.filter(|(collection, _)| collection.is_seekable());
+                let scanner = seekable.map(|(collection, spec)| {
+                    Scanner::new(collection, ScanSpec { need: order.need(), ..spec }, self.task)
+                });
                 let inputs = if scanner.is_some() { &[][..] } else { inputs };
                 self.node(Top { order, limit, origin, output, scanner }, inputs)
             }
-            Action::Lookup(lookup) => self.node(Join { lookup, origin, output, catalog: self.catalog.clone() }, inputs),
+            Action::Lookup(lookup) => {
+                self.join(Join { lookup, origin, output, catalog: self.catalog.clone(), foreign_scan: None }, inputs)
+            }
             Action::GraphLookup(lookup) => self.node(GraphJoin { lookup, origin, output }, inputs),
             Action::Facet(facets) => {
                 let feed = Feed::default();
                 let within = Planner { feed: Some(&feed), ..*self };
                 let inputs = once(self.plan(&inputs[0])).chain(inputs[1..].iter().map(|facet| within.plan(facet)));
                 let inputs = inputs.collect::<Result<_>>()?;
-                Ok(self.node_over(Facet { facets, origin, feed }, inputs))
+                Ok(self.node_over(Arc::new(Facet { facets, origin, feed }), inputs))
             }
             Action::Union(_) => self.node(Union, inputs),
             Action::Documents(array) => self.node(Documents { array, origin }, inputs),
             _ => self.node(Streaming(Stage { action, origin, output }), inputs),
         }
+    }
+
+    fn join(&self, mut join: Join, inputs: &[LogicalPlan]) -> Result<Input> {
+        let has_filter = join.lookup.collation.is_simple()
+            && join.lookup.conditions.first().is_some_and(|first| first.foreign_path().is_some());
+        let Some((collection, spec)) = self.bare_scan(&inputs[1])?.filter(|_| has_filter && may_be_few(&inputs[0]))
+        else {
+            return self.node(join, inputs);
+        };
+        let scan = join.foreign_scan.insert(Arc::new(NarrowableScan::new(collection, spec, self.task))).clone();
+        let mut planned = vec![self.plan(&inputs[0])?, self.node_over(scan, Vec::new())];
+        for nested in &inputs[2..] {
+            planned.push(self.plan(nested)?);
+        }
+        Ok(self.node_over(Arc::new(join), planned))
     }
 
     fn scan(&self, source: &Source, spec: ScanSpec) -> Result<Input> {
@@ -108,25 +141,23 @@ impl Planner<'_> {
         }
     }
 
-    /// A scan of just `need` in place of the plan, if that is a scan whose documents can be fetched by position.
-    fn seekable_scanner(&self, logical: &LogicalPlan, need: Need) -> Result<Option<Scanner>> {
-        let Some(Operation::Scan(source, spec)) = our_node(logical).map(|node| &*node.operation) else {
-            return Ok(None);
-        };
-        if *source == Source::Given || self.shelf.is_some() {
-            return Ok(None);
+    /// What the plan scans, if that is all it does and the documents come from files.
+    fn bare_scan(&self, logical: &LogicalPlan) -> Result<Option<(Arc<Collection>, ScanSpec)>> {
+        match our_node(logical).map(|node| &*node.operation) {
+            Some(Operation::Scan(source, spec)) if *source != Source::Given && self.shelf.is_none() => {
+                Ok(Some((self.collection(source)?, spec.clone())))
+            }
+            _ => Ok(None),
         }
-        let collection = self.collection(source)?;
-        Ok(collection.is_seekable().then(|| Scanner::new(collection, ScanSpec { need, ..spec.clone() }, self.task)))
     }
 
     fn node(&self, operator: impl Operator + 'static, inputs: &[LogicalPlan]) -> Result<Input> {
         let inputs = inputs.iter().map(|input| self.plan(input)).collect::<Result<_>>()?;
-        Ok(self.node_over(operator, inputs))
+        Ok(self.node_over(Arc::new(operator), inputs))
     }
 
-    fn node_over(&self, operator: impl Operator + 'static, inputs: Vec<Input>) -> Input {
-        Input(Arc::new(OperatorExec::new(Arc::new(operator), inputs, self.task.clone())))
+    fn node_over(&self, operator: Arc<dyn Operator>, inputs: Vec<Input>) -> Input {
+        Input(Arc::new(OperatorExec::new(operator, inputs, self.task.clone())))
     }
 }
 

@@ -37,6 +37,13 @@ impl Buckets {
         tidy
     }
 
+    /// Puts each bucket's items in the order of their ranks instead.
+    pub fn order_by(&mut self, ranks: &[u64]) {
+        for bounds in self.offsets.windows(2) {
+            self.items[bounds[0] as usize..bounds[1] as usize].sort_unstable_by_key(|&item| ranks[item as usize]);
+        }
+    }
+
     pub fn len(&self) -> usize {
         self.offsets.len() - 1
     }

@@ -2,10 +2,10 @@
 
 use std::fmt;
 
-use aggrow_document::{Column, Kind, Name, Need, Path, Result, fail};
+use aggrow_document::{Column, Document, Kind, Name, Need, Path, Result, Value, fail, write};
 
 use super::Keys;
-use crate::expression::{Expr, Scope};
+use crate::expression::{Context, Expr, Scope};
 use crate::query::Predicate;
 
 /// A local expression reads only variables, and a foreign one only the foreign document.
@@ -32,21 +32,58 @@ pub enum Condition {
     },
 }
 
+/// An operator with one local argument and one foreign.
+pub(super) struct Sides {
+    pub operator: &'static str,
+    pub local: Expr,
+    pub foreign: Expr,
+    pub is_local_first: bool,
+}
+
+pub(super) fn sides(term: &Predicate, variables: &[Name]) -> Option<Sides> {
+    let Predicate::Expr(expr) = term else { return None };
+    let (operator, [a, b]) = expr.as_call().filter(|_| !expr.is_volatile())? else { return None };
+    let is_correlated = |side: &Expr| variables.iter().any(|name| side.reads_variable(name));
+    let (local, foreign) = if is_correlated(a) { (a, b) } else { (b, a) };
+    (is_correlated(local) && !local.reads_document() && !is_correlated(foreign)).then(|| Sides {
+        operator,
+        local: local.clone(),
+        foreign: foreign.clone(),
+        is_local_first: is_correlated(a),
+    })
+}
+
 impl Condition {
     /// The condition that a term of a correlated `$match` amounts to, if any.
     pub fn of(term: &Predicate, variables: &[Name]) -> Option<Self> {
-        let Predicate::Expr(expr) = term else { return None };
-        let (name, [a, b]) = expr.as_call().filter(|_| !expr.is_volatile())? else { return None };
-        let splits = |local: &Expr, foreign: &Expr| {
-            !local.reads_document() && !variables.iter().any(|name| foreign.reads_variable(name))
-        };
-        Some(match name {
-            "$eq" if splits(a, b) => Self::Equal { local: a.clone(), foreign: b.clone() },
-            "$eq" if splits(b, a) => Self::Equal { local: b.clone(), foreign: a.clone() },
-            "$in" if splits(a, b) => Self::InForeign { local: a.clone(), foreign: b.clone() },
-            "$in" if splits(b, a) => Self::InLocal { local: b.clone(), foreign: a.clone() },
-            _ => return None,
-        })
+        let Sides { operator, local, foreign, is_local_first } = sides(term, variables)?;
+        match operator {
+            "$eq" => Some(Self::Equal { local, foreign }),
+            "$in" if is_local_first => Some(Self::InForeign { local, foreign }),
+            "$in" => Some(Self::InLocal { local, foreign }),
+            _ => None,
+        }
+    }
+
+    /// The foreign field that has one of the local keys in every match, as a query sees it.
+    pub fn foreign_path(&self) -> Option<&Path> {
+        match self {
+            Self::Fields { foreign: path, .. }
+            | Self::Equal { foreign: Expr::Path(path), .. }
+            | Self::InLocal { foreign: Expr::Path(path), .. } => Some(path).filter(|path| !path.is_empty()),
+            _ => None,
+        }
+    }
+
+    /// A query that every match of these local keys passes, unless a query would read one of them another way.
+    pub fn foreign_filter(&self, keys: &Keys) -> Option<Predicate> {
+        let is_odd = |kind| matches!(kind, Kind::Array | Kind::Document | Kind::Regex | Kind::Undefined);
+        let path = self.foreign_path().filter(|_| !keys.values.has_kind(is_odd).has_true())?.to_string();
+        let (mut choices, mut test, mut query) = (Vec::new(), Vec::new(), Vec::new());
+        write::array(&mut choices, keys.values.values().iter());
+        write::document(&mut test, [(&b"$in"[..], Value::Array(Document::new(&choices)))]);
+        write::document(&mut query, [(path.as_bytes(), Value::Document(Document::new(&test)))]);
+        Predicate::parse(Document::new(&query), &Context::new(Document::EMPTY, Document::EMPTY).ok()?).ok()
     }
 
     /// Whether it gives one key for each document, and no foreign document can make it fail.

@@ -8,18 +8,24 @@ use super::buckets::Buckets;
 use super::numbering::{ABSENT, Numbering};
 use super::{Keys, MATCHES_PER_BATCH};
 
+const FEW_ROWS: usize = 16;
+
 /// An index on any number of keys. All but the first have one value for each row. With none, every row matches.
 pub struct Index {
     /// Those of the first key, and then for each other key, those of it and of its pairs with what came before.
     numberings: Vec<Numbering>,
     /// The rows of each number, unless each row has its own number and no other.
     rows: Option<Buckets>,
+    /// Each row's rank, if those of each number are ordered by it.
+    ranks: Option<Vec<u64>>,
 }
 
 /// The numbers that the keys of some probing rows have in an index.
 pub struct Hits<'a> {
     index: &'a Index,
     numbers: Numbers,
+    /// The lowest and highest rank that each row matches, if the index has ranks.
+    limits: Vec<[u64; 2]>,
 }
 
 enum Numbers {
@@ -50,11 +56,22 @@ impl Index {
             Some(owners) => Some(Buckets::new(count, numbers.zip(owners.iter().copied()))),
             None => (count != rows).then(|| Buckets::new(count, numbers.zip(0..rows as u32))),
         };
-        Self { numberings, rows }
+        Self { numberings, rows, ranks: None }
+    }
+
+    /// Whether so many rows share a key that it pays to search among them.
+    pub fn is_crowded(&self) -> bool {
+        self.rows.as_ref().is_some_and(|rows| (0..rows.len()).any(|number| rows.get(number).len() > FEW_ROWS))
+    }
+
+    /// From now on, probes must be given [`Hits::limit`]s.
+    pub fn order_by(&mut self, ranks: Vec<u64>) {
+        self.rows.iter_mut().for_each(|rows| rows.order_by(&ranks));
+        self.ranks = Some(ranks);
     }
 
     pub fn probe(&self, keys: &[Keys], rows: usize) -> Hits<'_> {
-        Hits { index: self, numbers: self.numbers(keys, rows) }
+        Hits { index: self, numbers: self.numbers(keys, rows), limits: Vec::new() }
     }
 
     fn numbers(&self, keys: &[Keys], rows: usize) -> Numbers {
@@ -65,18 +82,35 @@ impl Index {
         Numbers::Several(Buckets::new(rows, found))
     }
 
-    /// The rows that have the key of this number, ascending.
+    /// The rows that have the key of this number, ascending or by rank.
     #[inline]
     pub fn rows<'a>(&'a self, number: &'a u32) -> &'a [u32] {
         self.rows.as_ref().map_or(std::slice::from_ref(number), |rows| rows.get(*number as usize))
     }
 
     pub fn memory_size(&self) -> usize {
-        self.numberings.iter().map(Numbering::memory_size).chain(self.rows.iter().map(Buckets::memory_size)).sum()
+        let numberings: usize = self.numberings.iter().map(Numbering::memory_size).sum();
+        numberings + self.rows.as_ref().map_or(0, Buckets::memory_size) + 8 * self.ranks.as_ref().map_or(0, Vec::len)
     }
 }
 
 impl Hits<'_> {
+    /// Leaves each row only the matches between two ranks, if the index has any.
+    pub fn limit(&mut self, limits: impl FnOnce() -> Vec<[u64; 2]>) {
+        if self.index.ranks.is_some() {
+            self.limits = limits();
+        }
+    }
+
+    #[inline]
+    fn candidates<'a>(&'a self, row: usize, number: &'a u32) -> &'a [u32] {
+        let rows = self.index.rows(number);
+        let Some(ranks) = &self.index.ranks else { return rows };
+        let [lowest, highest] = self.limits[row];
+        let rows = &rows[rows.partition_point(|&row| ranks[row as usize] < lowest)..];
+        &rows[..rows.partition_point(|&row| ranks[row as usize] <= highest)]
+    }
+
     pub fn probe_count(&self) -> usize {
         match &self.numbers {
             Numbers::One(numbers) => numbers.len(),
@@ -84,7 +118,7 @@ impl Hits<'_> {
         }
     }
 
-    /// The numbers of a row's keys, ascending. Rows that have the same ones have the same matches.
+    /// The numbers of a row's keys, ascending.
     #[inline]
     pub fn numbers(&self, row: usize) -> &[u32] {
         match &self.numbers {
@@ -104,7 +138,7 @@ impl Hits<'_> {
     /// At least the number of a row's matches.
     #[inline]
     pub fn weight(&self, row: usize) -> usize {
-        self.numbers(row).iter().map(|number| self.index.rows(number).len()).sum()
+        self.numbers(row).iter().map(|number| self.candidates(row, number).len()).sum()
     }
 
     /// Cuts the rows into runs that have about a batch of matches.
@@ -119,7 +153,7 @@ impl Hits<'_> {
         })
     }
 
-    /// The matches of the given rows in the index's order, and the offsets at which those of each row start and end.
+    /// The matches of the given rows in ascending order, and the offsets at which those of each row start and end.
     pub fn matches(&self, rows: impl ExactSizeIterator<Item = usize>) -> (Vec<u32>, Vec<u32>) {
         let (mut matches, mut offsets) = (Vec::with_capacity(rows.len()), Vec::with_capacity(rows.len() + 1));
         offsets.push(0);
@@ -127,9 +161,9 @@ impl Hits<'_> {
         for row in rows {
             match self.numbers(row) {
                 [] => {}
-                [number] => matches.extend(self.index.rows(number).iter().copied()),
+                [number] if self.index.ranks.is_none() => matches.extend(self.index.rows(number).iter().copied()),
                 several => {
-                    merged.extend(several.iter().flat_map(|number| self.index.rows(number)));
+                    merged.extend(several.iter().flat_map(|number| self.candidates(row, number)));
                     merged.sort();
                     merged.dedup();
                     matches.append(&mut merged);

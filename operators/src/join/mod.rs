@@ -1,5 +1,6 @@
 //! Matches documents with those of another collection.
 
+mod band;
 mod buckets;
 mod condition;
 mod graph;
@@ -9,6 +10,7 @@ mod numbering;
 mod segments;
 
 use aggrow_document::{Column, Name};
+pub use band::Band;
 pub use condition::Condition;
 pub use graph::{Graph, Reach};
 pub use index::{Hits, Index};

@@ -2,7 +2,7 @@
 
 use aggrow_document::{Kind, Name, Need, OwnedValue, Result, Value, code, ensure, write};
 use aggrow_operators::expression::{Expr, operators};
-use aggrow_operators::join::Condition;
+use aggrow_operators::join::{Band, Condition};
 use aggrow_operators::query::Predicate;
 
 use super::Place;
@@ -91,19 +91,25 @@ impl Lookup {
                 self.foreign = no_documents();
             }
         }
-        later.into_iter().for_each(|stage| self.add(stage));
+        let names: Vec<Name> = self.variables.iter().map(|(name, _)| name.clone()).collect();
+        later.into_iter().for_each(|stage| self.add(stage, &names));
+        let terms = self
+            .each
+            .stages
+            .iter()
+            .map_while(|stage| if let Action::Match(term) = &stage.action { Some(term) } else { None });
+        self.band = Band::of(terms, &names);
         Ok(())
     }
 
     /// Adds a stage after the join. The terms of a `$match` that follows it at once may join or precede it.
-    fn add(&mut self, stage: Stage) {
+    fn add(&mut self, stage: Stage, names: &[Name]) {
         let follows_join = self.each.stages.iter().all(|stage| matches!(stage.action, Action::Match(_)));
         let (Action::Match(predicate), true) = (&stage.action, follows_join) else {
             return self.each.stages.push(stage);
         };
-        let names: Vec<Name> = self.variables.iter().map(|(name, _)| name.clone()).collect();
         let is_shared = |term: &Predicate| !term.is_volatile() && !names.iter().any(|name| term.reads_variable(name));
-        let condition = |term: &Predicate| Condition::of(term, &names).filter(|_| !is_shared(term));
+        let condition = |term: &Predicate| Condition::of(term, names);
         let terms = predicate.clone().into_conjuncts();
         // MongoDB tests an equality first, wherever it stands.
         let has_equality = terms.iter().filter_map(condition).any(|condition| condition.is_plain());

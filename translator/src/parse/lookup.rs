@@ -53,6 +53,7 @@ pub fn lookup(operand: Value, place: &Place) -> Result<Vec<Action>> {
         enclosing: place.variables.clone(),
         conditions,
         collation: place.context.collation().clone(),
+        band: None,
         each: Pipeline::new(Source::Given),
         rest: None,
         is_volatile: false,

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use aggrow_document::column::Lists;
 use aggrow_document::{Column, Name, Need, Result};
-use aggrow_operators::expression::{Expr, Scope};
+use aggrow_operators::expression::Scope;
 use aggrow_operators::join::{Condition, Hits, Index, Keys};
 use aggrow_translator::{Lookup, Origin};
 
@@ -13,6 +13,7 @@ use super::bindings::Bindings;
 use super::memo::Memo;
 use super::steps::Steps;
 use super::table::{self, Table};
+use super::{bound, evaluate_all};
 use crate::catalog::Catalog;
 use crate::exec::Input;
 use crate::run::{Spool, Task};
@@ -51,7 +52,11 @@ impl Foreign {
         let keys = |condition: &Condition| {
             table::keys(&spool, |batch| Ok(condition.foreign_keys(batch)?.collated(&lookup.collation)))
         };
-        let index = Index::new(&lookup.conditions.iter().map(keys).collect::<Result<Vec<_>>>()?, spool.row_count());
+        let mut index = Index::new(&lookup.conditions.iter().map(keys).collect::<Result<Vec<_>>>()?, spool.row_count());
+        if let Some(band) = lookup.band.as_ref().filter(|_| index.is_crowded()) {
+            let ranks = spool.batches().map(|batch| band.ranks(&batch?, &lookup.collation));
+            index.order_by(ranks.collect::<Result<Vec<_>>>()?.concat());
+        }
         let need = lookup.each.need();
         let table = Table::new(spool, &need, task)?;
         table.reserve(index.memory_size())?;
@@ -77,18 +82,18 @@ impl Joiner {
     /// `scope` has the documents and the variables of any enclosing lookup.
     pub fn probe(&self, documents: &Column, scope: &Scope) -> Result<Probe<'_>> {
         let probe = || {
-            let evaluate = |(name, value): &(Name, Expr)| Ok((name.clone(), value.evaluate(scope)?));
-            let variables = self.lookup.variables.iter().map(evaluate).collect::<Result<Vec<_>>>()?;
+            let variables = evaluate_all(&self.lookup.variables, scope)?;
             let foreign = self.foreign.as_ref().map_err(Clone::clone)?;
-            let scope =
-                variables.iter().fold(Scope::new(documents), |scope, (name, values)| scope.bind(name, values.clone()));
+            let scope = bound(documents, &variables);
             let keys = |condition: &Condition| match condition.local_keys(documents, &scope) {
                 // With nothing to compare them with, the keys are never looked at.
                 Err(_) if foreign.table.len() == 0 => Ok(Keys::single(Column::missing(documents.len()))),
                 keys => Ok(keys?.collated(&self.lookup.collation)),
             };
             let keys = self.lookup.conditions.iter().map(keys).collect::<Result<Vec<_>>>()?;
-            Ok(Probe { hits: foreign.index.probe(&keys, documents.len()), variables, foreign })
+            let mut hits = foreign.index.probe(&keys, documents.len());
+            self.lookup.band.iter().for_each(|band| hits.limit(|| band.limits(&scope, &self.lookup.collation)));
+            Ok(Probe { hits, variables, foreign })
         };
         probe().map_err(|error| self.origin.blame(error))
     }

@@ -4,19 +4,22 @@ mod bindings;
 mod graph;
 mod joiner;
 mod memo;
+mod narrowing;
 mod steps;
 mod table;
 
 use std::fmt;
 use std::sync::Arc;
 
-use aggrow_document::{Column, Need, Result};
-use aggrow_operators::expression::Scope;
-use aggrow_operators::join::attach;
+use aggrow_document::{Column, Name, Need, Result};
+use aggrow_operators::expression::{Expr, Scope};
+use aggrow_operators::join::{Keys, attach};
+use aggrow_operators::query::Predicate;
 use aggrow_translator::{Lookup, Origin};
 
 pub use self::graph::GraphJoin;
 use self::joiner::Joiner;
+pub use self::narrowing::NarrowableScan;
 use super::{Operator, Site};
 use crate::catalog::Catalog;
 use crate::run::{Flow, Sink, streaming, until_failure};
@@ -27,9 +30,29 @@ pub struct Join {
     pub origin: Origin,
     pub output: Need,
     pub catalog: Catalog,
+    /// The second input, if it is just a scan and the local documents may well be few.
+    pub foreign_scan: Option<Arc<NarrowableScan>>,
+}
+
+fn evaluate_all(variables: &[(Name, Expr)], scope: &Scope) -> Result<Vec<(Name, Column)>> {
+    variables.iter().map(|(name, value)| Ok((name.clone(), value.evaluate(scope)?))).collect()
+}
+
+fn bound<'a>(documents: &'a Column, variables: &[(Name, Column)]) -> Scope<'a> {
+    variables.iter().fold(Scope::new(documents), |scope, (name, values)| scope.bind(name, values.clone()))
 }
 
 impl Join {
+    /// A query that all the matches of these local documents pass.
+    fn foreign_filter(&self, local: &[Column]) -> Option<Predicate> {
+        let condition = self.lookup.conditions.first()?;
+        let keys = |documents: &Column| {
+            let variables = evaluate_all(&self.lookup.variables, &Scope::new(documents))?;
+            condition.local_keys(documents, &bound(documents, &variables))
+        };
+        condition.foreign_filter(&Keys::concat(local.iter().map(keys).collect::<Result<_>>().ok()?))
+    }
+
     fn apply(&self, joiner: &Joiner, documents: &Column, sink: Sink) -> Result<()> {
         let Lookup { into, unwind, .. } = &*self.lookup;
         let probe = |documents: &Column| joiner.probe(documents, &Scope::new(documents));
@@ -51,8 +74,16 @@ impl Join {
 
 impl Operator for Join {
     fn open(self: Arc<Self>, site: &Site) -> Result<Flow> {
+        let mut local = site.open_input()?;
+        if let Some(scan) = &self.foreign_scan {
+            let few;
+            (local, few) = narrowing::peek(&site.task, local)?;
+            if let Some(filter) = few.and_then(|few| self.foreign_filter(&few)) {
+                scan.narrow(filter, &site.task);
+            }
+        }
         let joiner = Joiner::new(&self.lookup, self.origin, &mut site.inputs[1..].iter(), &self.catalog, &site.task);
-        Ok(streaming(site.open_input()?, move |documents, sink| self.apply(&joiner, &documents, sink)))
+        Ok(streaming(local, move |documents, sink| self.apply(&joiner, &documents, sink)))
     }
 }
 

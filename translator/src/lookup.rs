@@ -14,8 +14,7 @@ pub struct Lookup {
     /// What no local document affects, and so runs once.
     pub foreign: Pipeline,
     pub variables: Vec<(Name, Expr)>,
-    /// The variables of the lookup whose pipeline holds this one.
-    pub(crate) enclosing: Vec<Name>,
+
     pub conditions: Vec<Condition>,
     pub band: Option<Band>,
     pub collation: Collation,

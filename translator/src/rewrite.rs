@@ -29,6 +29,7 @@ impl Pipeline {
             match &mut stage.action {
                 Action::Project(projection) => projection.prune(&output),
                 Action::Group(grouping) => grouping.prune(&output),
+                Action::Window(windowing) => windowing.prune(&output),
                 Action::Lookup(lookup) => lookup.prune(&output),
                 Action::GraphLookup(lookup) => lookup.prune(&output),
                 Action::Union(pipeline) => pipeline.prune(output.clone()),
@@ -95,6 +96,9 @@ impl Pipeline {
                 && lookup.absorb_term(&term, origin)
             {
                 return;
+            }
+            if let Action::Window(windowing) = action {
+                windowing.limit_rank(&term);
             }
             let Some(earlier) = move_before(&term, action) else { break };
             if let Action::Union(pipeline) = action {
@@ -169,7 +173,7 @@ impl Lookup {
     fn absorb_term(&mut self, term: &Predicate, origin: Origin) -> bool {
         let drops_unmatched =
             self.unwind.as_ref().is_some_and(|unwind| !unwind.preserves_empty && unwind.index.is_none());
-        if !drops_unmatched || self.rest.is_some() || self.enclosing.iter().any(|name| term.reads_variable(name)) {
+        if !drops_unmatched || self.rest.is_some() || term.reads_variables() {
             return false;
         }
         let within = |path: &Path| {

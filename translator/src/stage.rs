@@ -1,12 +1,14 @@
 //! The checked form of a pipeline.
 
 use aggrow_document::{Error, Name, Need};
+use aggrow_operators::bucket::AutoBuckets;
 use aggrow_operators::expression::Expr;
 use aggrow_operators::group::Grouping;
 use aggrow_operators::projection::Projection;
 use aggrow_operators::query::Predicate;
 use aggrow_operators::redact::Redact;
 use aggrow_operators::sort::SortOrder;
+use aggrow_operators::window::{Densify, Windowing};
 use aggrow_operators::{ReplaceRoot, Unwind};
 
 use crate::{GraphLookup, Lookup};
@@ -64,6 +66,9 @@ pub enum Action {
     Redact(Redact),
     Unwind(Unwind),
     Group(Grouping),
+    BucketAuto(AutoBuckets),
+    Window(Windowing),
+    Densify(Densify),
     Sort(SortOrder),
     /// A sort that keeps only so many documents.
     TopK(SortOrder, usize),
@@ -113,6 +118,9 @@ impl Stage {
             Action::Redact(redact) => redact.need(&self.output),
             Action::Unwind(unwind) => unwind.need(&self.output),
             Action::Group(grouping) => grouping.need(),
+            Action::BucketAuto(buckets) => buckets.need(),
+            Action::Window(windowing) => windowing.need(&self.output),
+            Action::Densify(densify) => densify.need(&self.output),
             Action::Sort(order) | Action::TopK(order, _) => along_with(order.need()),
             Action::Slice(_) | Action::Union(_) => self.output.clone(),
             Action::Lookup(lookup) => lookup.need(&self.output),

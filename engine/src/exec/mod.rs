@@ -15,6 +15,7 @@ mod sort_keys;
 mod streaming;
 mod top_k;
 mod union;
+mod window;
 
 use std::fmt::Display;
 use std::sync::Arc;

@@ -26,6 +26,7 @@ use super::sort_keys::SortKeys;
 use super::streaming::Streaming;
 use super::top_k::Top;
 use super::union::Union;
+use super::window::{AutoBucketer, Densifier, Window};
 use super::{Input, Operator};
 use crate::catalog::Catalog;
 use crate::run::{Spool, Task, from_datafusion};
@@ -101,6 +102,9 @@ impl Planner<'_> {
                 let inputs = inputs.collect::<Result<_>>()?;
                 Ok(self.node_over(Arc::new(Facet { facets, origin, feed }), inputs))
             }
+            Action::Window(windowing) => self.node(Window { windowing, origin, output }, inputs),
+            Action::Densify(densify) => self.node(Densifier { densify, origin, output }, inputs),
+            Action::BucketAuto(buckets) => self.node(AutoBucketer { buckets, origin }, inputs),
             Action::Union(_) => self.node(Union, inputs),
             Action::Documents(array) => self.node(Documents { array, origin }, inputs),
             _ => self.node(Streaming(Stage { action, origin, output }), inputs),

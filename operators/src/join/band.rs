@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use aggrow_document::{Column, Name, Need, Result};
+use aggrow_document::{Column, Need, Result};
 
 use super::condition::sides;
 use crate::collation::Collation;
@@ -20,9 +20,9 @@ pub struct Band {
 
 impl Band {
     /// The band that the terms of a correlated `$match` imply, with two ends if any has both.
-    pub fn of<'a>(terms: impl Iterator<Item = &'a Predicate>, variables: &[Name]) -> Option<Self> {
+    pub fn of<'a>(terms: impl Iterator<Item = &'a Predicate>) -> Option<Self> {
         let mut bands: Vec<Self> = Vec::new();
-        for sides in terms.filter_map(|term| sides(term, variables)).filter(|sides| !sides.foreign.can_fail()) {
+        for sides in terms.filter_map(sides).filter(|sides| !sides.foreign.can_fail()) {
             let is_lowest = match sides.operator {
                 "$gt" | "$gte" => !sides.is_local_first,
                 "$lt" | "$lte" => sides.is_local_first,

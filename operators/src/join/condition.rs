@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use aggrow_document::{Column, Document, Kind, Name, Need, Path, Result, Value, fail, write};
+use aggrow_document::{Column, Document, Kind, Need, Path, Result, Value, fail, write};
 
 use super::Keys;
 use crate::expression::{Context, Expr, Scope};
@@ -40,23 +40,23 @@ pub(super) struct Sides {
     pub is_local_first: bool,
 }
 
-pub(super) fn sides(term: &Predicate, variables: &[Name]) -> Option<Sides> {
+pub(super) fn sides(term: &Predicate) -> Option<Sides> {
     let Predicate::Expr(expr) = term else { return None };
     let (operator, [a, b]) = expr.as_call().filter(|_| !expr.is_volatile())? else { return None };
-    let is_correlated = |side: &Expr| variables.iter().any(|name| side.reads_variable(name));
-    let (local, foreign) = if is_correlated(a) { (a, b) } else { (b, a) };
-    (is_correlated(local) && !local.reads_document() && !is_correlated(foreign)).then(|| Sides {
+
+    let (local, foreign) = if a.reads_variables() { (a, b) } else { (b, a) };
+    (local.reads_variables() && !local.reads_document() && !foreign.reads_variables()).then(|| Sides {
         operator,
         local: local.clone(),
         foreign: foreign.clone(),
-        is_local_first: is_correlated(a),
+        is_local_first: a.reads_variables(),
     })
 }
 
 impl Condition {
     /// The condition that a term of a correlated `$match` amounts to, if any.
-    pub fn of(term: &Predicate, variables: &[Name]) -> Option<Self> {
-        let Sides { operator, local, foreign, is_local_first } = sides(term, variables)?;
+    pub fn of(term: &Predicate) -> Option<Self> {
+        let Sides { operator, local, foreign, is_local_first } = sides(term)?;
         match operator {
             "$eq" => Some(Self::Equal { local, foreign }),
             "$in" if is_local_first => Some(Self::InForeign { local, foreign }),

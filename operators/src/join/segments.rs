@@ -6,6 +6,7 @@ use aggrow_document::{Column, Name, Need, Result};
 use super::numbering::as_column;
 use crate::Unwind;
 use crate::expression::Scope;
+use crate::group::Grouping;
 
 use crate::sort::{SortOrder, abbreviate, compare_keys};
 
@@ -92,6 +93,11 @@ impl Segments {
             }
             rows.sort_unstable_by(compare);
         }))
+    }
+
+    pub fn group(&self, grouping: &Grouping, variables: &[(Name, Column)]) -> Result<Self> {
+        let (owners, documents) = grouping.apply_within(&self.scope(variables), &self.owners)?;
+        Ok(Self { owners, documents })
     }
 
     #[must_use]

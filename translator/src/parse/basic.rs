@@ -7,10 +7,10 @@ use aggrow_operators::projection::Projection;
 use aggrow_operators::query::Predicate;
 use aggrow_operators::redact::Redact;
 use aggrow_operators::sort::{SortKey, SortOrder};
+use aggrow_operators::window::options::{Options, document, required};
 use aggrow_operators::{ReplaceRoot, Unwind};
 
 use super::Place;
-use super::options::{Options, document, required};
 use crate::{Action, Slice};
 
 pub fn filter(operand: Value, place: &Place) -> Result<Vec<Action>> {
@@ -115,7 +115,12 @@ pub fn sort_by_count(operand: Value, place: &Place) -> Result<Vec<Action>> {
         "expected a field path or an expression, found {operand}"
     );
     let by_count = SortOrder::new(vec![SortKey { path: Path::parse("count")?, descending: true }]);
-    Ok(vec![Action::Group(Grouping::counting(Expr::parse(operand, &place.context)?, "count")), Action::Sort(by_count)])
+    Ok(vec![
+        Action::Group(
+            Grouping::counting(Expr::parse(operand, &place.context)?, "count").collated(place.context.collation()),
+        ),
+        Action::Sort(by_count),
+    ])
 }
 
 pub fn redact(operand: Value, place: &Place) -> Result<Vec<Action>> {

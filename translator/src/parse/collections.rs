@@ -2,8 +2,8 @@
 
 use aggrow_document::{Document, Result, Value, code, ensure, fail};
 use aggrow_operators::expression::Expr;
+use aggrow_operators::window::options::{Options, required};
 
-use super::options::{Options, required};
 use super::{Host, Place};
 use crate::{Action, Source, Target};
 

@@ -1,6 +1,6 @@
 //! Turns the pipeline of a `$lookup`, which is defined for one local document, into a join.
 
-use aggrow_document::{Kind, Name, Need, OwnedValue, Result, Value, code, ensure, write};
+use aggrow_document::{Kind, Need, OwnedValue, Result, Value, code, ensure, write};
 use aggrow_operators::expression::{Expr, operators};
 use aggrow_operators::join::{Band, Condition};
 use aggrow_operators::query::Predicate;
@@ -63,8 +63,11 @@ fn is_volatile(stages: Value) -> bool {
 }
 
 fn runs_on_segments(stage: &Stage) -> bool {
-    use Action::{Lookup, Match, Project, ReplaceRoot, Slice, Sort, Unwind};
-    matches!(stage.action, Match(_) | Project(_) | ReplaceRoot(_) | Unwind(_) | Sort(_) | Slice(_) | Lookup(_))
+    use Action::{Group, Lookup, Match, Project, ReplaceRoot, Slice, Sort, Unwind};
+    matches!(
+        stage.action,
+        Match(_) | Project(_) | ReplaceRoot(_) | Unwind(_) | Group(_) | Sort(_) | Slice(_) | Lookup(_)
+    )
 }
 
 impl Lookup {
@@ -91,32 +94,32 @@ impl Lookup {
                 self.foreign = no_documents();
             }
         }
-        let names: Vec<Name> = self.variables.iter().map(|(name, _)| name.clone()).collect();
-        later.into_iter().for_each(|stage| self.add(stage, &names));
+
+        later.into_iter().for_each(|stage| self.add(stage));
         let terms = self
             .each
             .stages
             .iter()
             .map_while(|stage| if let Action::Match(term) = &stage.action { Some(term) } else { None });
-        self.band = Band::of(terms, &names);
+        self.band = Band::of(terms);
         Ok(())
     }
 
     /// Adds a stage after the join. The terms of a `$match` that follows it at once may join or precede it.
-    fn add(&mut self, stage: Stage, names: &[Name]) {
+    fn add(&mut self, stage: Stage) {
         let follows_join = self.each.stages.iter().all(|stage| matches!(stage.action, Action::Match(_)));
         let (Action::Match(predicate), true) = (&stage.action, follows_join) else {
             return self.each.stages.push(stage);
         };
-        let is_shared = |term: &Predicate| !term.is_volatile() && !names.iter().any(|name| term.reads_variable(name));
-        let condition = |term: &Predicate| Condition::of(term, names);
+        let is_shared = |term: &Predicate| !term.is_volatile() && !term.reads_variables();
+
         let terms = predicate.clone().into_conjuncts();
         // MongoDB tests an equality first, wherever it stands.
-        let has_equality = terms.iter().filter_map(condition).any(|condition| condition.is_plain());
+        let has_equality = terms.iter().filter_map(Condition::of).any(|condition| condition.is_plain());
         for term in terms {
             // What can fail must not see documents that an earlier term would have kept from it.
             let is_first = self.conditions.is_empty() && self.each.stages.is_empty();
-            let filtered = match condition(&term).filter(|condition| is_first || condition.is_plain()) {
+            let filtered = match Condition::of(&term).filter(|condition| is_first || condition.is_plain()) {
                 Some(condition) => {
                     self.conditions.push(condition);
                     continue;

@@ -1,8 +1,8 @@
 //! `$facet`.
 
 use aggrow_document::{Name, Path, Result, Value, ensure, fail};
+use aggrow_operators::window::options::document;
 
-use super::options::document;
 use super::{Host, Place};
 use crate::{Action, Pipeline, Source};
 

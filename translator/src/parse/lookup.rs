@@ -4,10 +4,10 @@ use aggrow_document::{Document, Name, Path, Result, Value, code, ensure, error, 
 use aggrow_operators::expression::Expr;
 use aggrow_operators::join::Condition;
 use aggrow_operators::query::Predicate;
+use aggrow_operators::window::options::{Options, document, required};
 
 use super::collections::{NO_STAGES, source};
 use super::decorrelate::mentions;
-use super::options::{Options, document, required};
 use super::{Host, Place};
 use crate::{Action, GraphLookup, Lookup, Origin, Pipeline, Source, Stage};
 
@@ -50,7 +50,7 @@ pub fn lookup(operand: Value, place: &Place) -> Result<Vec<Action>> {
     let mut lookup = Lookup {
         foreign: inner.pipeline(source, stages)?,
         variables,
-        enclosing: place.variables.clone(),
+
         conditions,
         collation: place.context.collation().clone(),
         band: None,

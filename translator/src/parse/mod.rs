@@ -5,7 +5,8 @@ mod collections;
 mod decorrelate;
 mod facet;
 mod lookup;
-mod options;
+
+mod series;
 
 use aggrow_document::{Document, Name, Result, Value, code, ensure, fail};
 use aggrow_operators::expression::{Context, Expr};
@@ -22,9 +23,13 @@ type Parser = fn(Value, &Place) -> Result<Vec<Action>>;
 
 const STAGES: &[(&str, Parser)] = &[
     ("$addFields", basic::set),
+    ("$bucket", series::bucket),
+    ("$bucketAuto", series::bucket_auto),
     ("$count", basic::count),
+    ("$densify", series::densify),
     ("$documents", collections::documents),
     ("$facet", facet::facet),
+    ("$fill", series::fill),
     ("$graphLookup", lookup::graph_lookup),
     ("$group", basic::group),
     ("$limit", basic::limit),
@@ -37,6 +42,7 @@ const STAGES: &[(&str, Parser)] = &[
     ("$replaceWith", basic::replace_with),
     ("$sample", basic::sample),
     ("$set", basic::set),
+    ("$setWindowFields", series::set_window_fields),
     ("$skip", basic::skip),
     ("$sort", basic::sort),
     ("$sortByCount", basic::sort_by_count),
@@ -80,7 +86,7 @@ impl Pipeline {
         let reshapes = |stage: &Stage| match &stage.action {
             Action::Project(projection) => projection.computes(),
             Action::ReplaceRoot(ReplaceRoot(root)) => matches!(root, Expr::Object(_)),
-            action => matches!(action, Action::Group(_)),
+            action => matches!(action, Action::Group(_) | Action::BucketAuto(_)),
         };
         let action = match action {
             Action::Project(projection) if self.stages.iter().any(reshapes) => {

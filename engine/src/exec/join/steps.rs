@@ -55,6 +55,7 @@ impl Steps<'_> {
             Action::ReplaceRoot(root) => root.apply_in(&scope()).map(|documents| Segments { documents, ..segments }),
             Action::Unwind(unwind) => Ok(segments.unwind(unwind, output)),
 
+            Action::Group(grouping) => segments.group(grouping, self.variables),
             Action::Sort(order) => segments.sort(order, usize::MAX, output),
             Action::TopK(order, limit) => segments.sort(order, *limit, output),
             Action::Slice(Slice { skip, limit }) => {

@@ -36,9 +36,7 @@ impl Collation {
             None | Some("simple") => return Ok(Self::default()),
             Some(locale) => locale,
         };
-        let Some(mut preferences) = locales::preferences(locale) else {
-            fail!(BAD_VALUE, "'{locale}' is not a locale that has a collation")
-        };
+        let mut preferences = locales::preferences(locale)?;
         ensure!(given.version.is_none_or(|version| version == VERSION), 161, "the only collation version is {VERSION}");
         preferences.case_first = given.case_first;
         preferences.numeric_ordering = given.numeric_ordering;

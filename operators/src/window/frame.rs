@@ -112,7 +112,7 @@ impl Frame {
         let axis = self.is_range().then(|| self.checked_axis(run)).transpose()?;
         let starts = self.edges(run, axis.as_ref(), &self.lower, false)?;
         let ends = self.edges(run, axis.as_ref(), &self.upper, true)?;
-        Ok(Frames::new(starts, ends, self.slides()))
+        Ok(Frames::new(starts, ends, &run.offsets, self.slides()))
     }
 
     fn checked_axis(&self, run: &Run) -> Result<Column> {

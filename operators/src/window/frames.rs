@@ -10,7 +10,9 @@ use aggrow_document::column::{Mask, ScalarBuffer, ranks};
 pub struct Frames {
     starts: Vec<u32>,
     ends: Vec<u32>,
-    /// Each row's frame, if any are shared.
+    /// The first frame of each partition.
+firsts: ScalarBuffer<u32>,
+/// Each row's frame, if any are shared.
     of_rows: Option<ScalarBuffer<u32>>,
     /// MongoDB has other code for frames that rows leave, and it differs in some types and ties.
     pub slides: bool,
@@ -29,8 +31,8 @@ pub trait Slider {
 }
 
 impl Frames {
-    /// Takes each row's start and end.
-    pub fn new(mut starts: Vec<u32>, mut ends: Vec<u32>, slides: bool) -> Self {
+    /// Takes each row's start and end, and the offsets of the partitions.
+    pub fn new(mut starts: Vec<u32>, mut ends: Vec<u32>, offsets: &[u32], slides: bool) -> Self {
         let (mut of_rows, mut count) = (vec![0; starts.len()], 0);
         for row in 0..starts.len() {
             let range = (starts[row], ends[row].max(starts[row]));
@@ -42,7 +44,8 @@ impl Frames {
         }
         starts.truncate(count);
         ends.truncate(count);
-        Self { starts, ends, of_rows: (count < of_rows.len()).then(|| of_rows.into()), slides }
+        let firsts = offsets.iter().filter_map(|&row| of_rows.get(row as usize).copied()).collect();
+Self { starts, ends, firsts, of_rows: (count < of_rows.len()).then(|| of_rows.into()), slides }
     }
 
     pub fn ranges(&self) -> impl ExactSizeIterator<Item = Range<usize>> + Clone {
@@ -60,7 +63,7 @@ impl Frames {
 
     /// The same frames, with each edge moved by a function that never falls.
     pub fn map(&self, edges: impl Fn(&[u32]) -> Vec<u32>) -> Self {
-        Self { starts: edges(&self.starts), ends: edges(&self.ends), of_rows: None, slides: self.slides }
+        Self { starts: edges(&self.starts), ends: edges(&self.ends), firsts: self.firsts.clone(), of_rows: None, slides: self.slides }
     }
 
     /// The same frames over just the marked rows.
@@ -71,23 +74,23 @@ impl Frames {
     /// The same frames over the steps from each row to the next.
     pub fn between_rows(&self) -> Self {
         let ends = self.starts.iter().zip(&self.ends).map(|(&start, &end)| end.saturating_sub(1).max(start)).collect();
-        Self { starts: self.starts.clone(), ends, of_rows: None, slides: self.slides }
+        Self { ends, of_rows: None, ..self.clone() }
     }
 
-    /// Reads the slider as it stands at each frame.
+    /// Reads the slider as it stands at each frame. Rows enter before others leave, as they do in MongoDB.
     #[inline]
     pub fn slide<S: Slider, T>(
         &self,
         mut slider: S,
         mut read: impl FnMut(&S, Range<usize>) -> T,
     ) -> impl Iterator<Item = T> {
-        let mut held = 0..0;
-        self.ranges().map(move |range| {
-            if range.start >= held.end {
-                slider.clear(std::mem::replace(&mut held, range.start..range.start));
+        let (mut held, mut firsts) = (0..0, self.firsts.iter().peekable());
+        self.ranges().zip(0..).map(move |(range, frame)| {
+            while firsts.next_if_eq(&&frame).is_some() {
+                slider.clear(std::mem::take(&mut held));
             }
-            (held.start..range.start).for_each(|row| slider.remove(row));
-            (held.end..range.end).for_each(|row| slider.add(row));
+            (held.end.max(range.start)..range.end).for_each(|row| slider.add(row));
+            (held.start..held.end.min(range.start)).for_each(|row| slider.remove(row));
             held = range.clone();
             read(&slider, range)
         })

@@ -5,7 +5,7 @@ use std::fmt;
 use aggrow_document::{Column, Decimal, Need, OwnedValue, Result};
 
 use super::frame::Frame;
-use super::{Run, calculus, selections, sequences, statistics};
+use super::{Run, calculus, selections, sequences, spreads, statistics};
 use crate::expression::Expr;
 use crate::functions::dates::Unit;
 use crate::group::accumulation::Accumulation;
@@ -82,7 +82,7 @@ impl Call {
                 let (frames, values) = (frame.locate(run)?, run.evaluate(input)?);
                 Ok(match measure {
                     Measure::Covariance { is_sample } => {
-                        frames.spread(statistics::covariance(&values, &frames, *is_sample))
+                        frames.spread(spreads::covariances(&values, &frames, *is_sample))
                     }
                     Measure::Derivative(unit) => frames.spread(calculus::derivative(run, &values, &frames, *unit)?),
                     Measure::Integral(unit) => frames.spread(calculus::integral(run, &values, &frames, *unit)?),

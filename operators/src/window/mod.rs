@@ -11,6 +11,7 @@ pub mod options;
 mod parse;
 mod selections;
 mod sequences;
+mod spreads;
 mod statistics;
 
 use std::fmt;

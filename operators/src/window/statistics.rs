@@ -1,4 +1,4 @@
-//! Sums, means, deviations and percentiles of frames.
+//! Sums, means and percentiles of frames.
 
 use std::ops::Range;
 
@@ -6,8 +6,9 @@ use aggrow_document::column::{Data, Values};
 use aggrow_document::{Column, Decimal, Kind, Value};
 
 use super::frames::{Frames, Slider};
+use super::spreads::deviations;
 use crate::group::accumulation::{Accumulation, Function};
-use crate::group::accumulators::{Doubles, Moments, Percentiles, Total, collect_numbers, lists_of, read_doubles};
+use crate::group::accumulators::{Doubles,  Percentiles, Total, collect_numbers,  read_doubles};
 use crate::group::ordering::RowOrder;
 
 pub fn evaluate(call: &Accumulation, values: &Column, frames: &Frames) -> Column {
@@ -121,36 +122,6 @@ fn is_finite(value: Value) -> bool {
     }
 }
 
-fn moments<'a>(xs: &'a [f64], ys: &'a [f64], frames: &'a Frames) -> impl Iterator<Item = Moments> {
-    let of_row = |row: usize| {
-        let mut moments = Moments::default();
-        moments.add(xs[row], ys[row]);
-        moments
-    };
-    frames.fold(Moments::default(), of_row, Moments::join)
-}
-
-fn deviations(numbers: &[f64], frames: &Frames, is_sample: bool) -> Column {
-    collect_numbers(moments(numbers, numbers, frames).map(|moments| match moments.deviation(is_sample) {
-        deviation if frames.slides && deviation.is_nan() => Value::Null,
-        Value::Double(_) if frames.slides && moments.count == 1 => Value::Int(0),
-        deviation => deviation,
-    }))
-}
-
-/// Only arrays of two numbers count.
-pub fn covariance(pairs: &Column, frames: &Frames, is_sample: bool) -> Column {
-    let lists = lists_of(pairs);
-    let [xs, ys] = [0, 1].map(|position| lists.pick(|_, len| (len == 2).then_some(position)));
-    let counts = |value: Value| if frames.slides { is_finite(value) } else { value.is_number() };
-    let counted = &xs.test(counts) & &ys.test(counts);
-    let [xs, ys] = [xs, ys].map(|numbers| read_doubles(&numbers.filter(&counted)));
-    let frames = frames.among(&counted);
-    collect_numbers(
-        moments(&xs, &ys, &frames).map(|moments| moments.covariance(is_sample).map_or(Value::Null, Value::Double)),
-    )
-}
-
 /// A result for each fraction, frame after frame.
 fn percentiles(numbers: &Column, frames: &Frames, fractions: &[f64]) -> Column {
     let numbers = read_doubles(numbers);
@@ -160,7 +131,7 @@ fn percentiles(numbers: &Column, frames: &Frames, fractions: &[f64]) -> Column {
     let mut results = Vec::with_capacity(frames.ranges().len() * fractions.len());
     let read = |occupied: &Occupied, range: Range<usize>| {
         let nth = |rank| numbers[sorted[occupied.nth(rank)] as usize];
-        results.extend(fractions.iter().map(|&fraction| Percentiles::pick(fraction, range.len(), nth)));
+        results.extend(fractions.iter().map(|&fraction| Percentiles::pick(fraction, range.len(), !frames.slides, nth)));
     };
     frames.slide(Occupied { counts: vec![0; places.len() + 1], places }, read).for_each(drop);
     collect_numbers(results.into_iter())

@@ -103,5 +103,5 @@ fn parse_percentile(name: &str, operand: Value, context: &Context) -> Result<Vec
 
 fn percentiles<const IS_ARRAY: bool>(arguments: &[Expr], _: &Context) -> Result<Prepared> {
     let fractions: Vec<f64> = arguments[1..].iter().filter_map(|fraction| fraction.as_constant()?.as_f64()).collect();
-    Ok(Prepared::columns(move |columns, _| Ok(summarize(&columns[..1], Percentiles::new(fractions.clone(), IS_ARRAY)))))
+    Ok(Prepared::columns(move |columns, _| Ok(summarize(&columns[..1], Percentiles::new(fractions.clone(), IS_ARRAY, false)))))
 }

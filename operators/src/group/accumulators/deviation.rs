@@ -4,48 +4,49 @@ use aggrow_document::{Column, Value};
 
 use super::{Accumulator, Groups, States, collect_numbers, next_state, read_words, with_doubles, words_column};
 
-/// How two series of numbers vary together. The variance is how one varies with itself.
 #[derive(Clone, Copy, Default)]
 pub struct Moments {
-    pub count: u64,
-    means: [f64; 2],
-    /// The sum of the products of each pair's distances from the means.
+    count: u64,
+    mean: f64,
+    /// The sum of the squares of the numbers' distances from the mean.
     spread: f64,
 }
 
 impl Moments {
-    /// Welford's update.
-    #[inline(always)]
-    pub fn add(&mut self, x: f64, y: f64) {
-        self.count += 1;
-        let distance = x - self.means[0];
-        self.means[0] += distance / self.count as f64;
-        self.means[1] += (y - self.means[1]) / self.count as f64;
-        self.spread += distance * (y - self.means[1]);
+    #[inline]
+    pub fn of(number: f64) -> Self {
+        let mut moments = Self::default();
+        moments.add(number);
+        moments
     }
 
-    /// Chan's formula for two sets of pairs.
+    /// Welford's update.
+    #[inline(always)]
+    fn add(&mut self, number: f64) {
+        self.count += 1;
+        let distance = number - self.mean;
+        self.mean += distance / self.count as f64;
+        self.spread += distance * (number - self.mean);
+    }
+
+    /// Chan's formula for two sets of numbers.
     #[inline]
     pub fn join(self, other: Self) -> Self {
         if self.count == 0 || other.count == 0 {
             return if self.count == 0 { other } else { self };
         }
         let count = self.count + other.count;
-        let share = other.count as f64 / count as f64;
-        let [dx, dy] = [0, 1].map(|axis| other.means[axis] - self.means[axis]);
-        let spread = self.spread + other.spread + dx * dy * (self.count as f64 * share);
-        Self { count, means: [self.means[0] + dx * share, self.means[1] + dy * share], spread }
-    }
-
-    #[inline]
-    pub fn covariance(self, is_sample: bool) -> Option<f64> {
-        let freedom = self.count.saturating_sub(is_sample.into());
-        (freedom > 0).then(|| self.spread / freedom as f64)
+        let (distance, share) = (other.mean - self.mean, other.count as f64 / count as f64);
+        let spread = self.spread + other.spread + distance * distance * (self.count as f64 * share);
+        Self { count, mean: self.mean + distance * share, spread }
     }
 
     #[inline]
     pub fn deviation(self, is_sample: bool) -> Value<'static> {
-        self.covariance(is_sample).map_or(Value::Null, |variance| Value::Double(variance.sqrt()))
+        match self.count.saturating_sub(is_sample.into()) {
+            0 => Value::Null,
+            freedom => Value::Double((self.spread / freedom as f64).sqrt()),
+        }
     }
 }
 
@@ -64,7 +65,7 @@ impl Accumulator for Deviation {
     fn update(&mut self, groups: Groups, inputs: &[Column], _: u64) {
         self.moments.resize(groups.count, Moments::default());
         with_doubles(groups, &inputs[0], |owners, numbers| {
-            owners.iter().zip(numbers).for_each(|(&group, &number)| self.moments[group as usize].add(number, number));
+            owners.iter().zip(numbers).for_each(|(&group, &number)| self.moments[group as usize].add(number));
         });
     }
 
@@ -72,9 +73,9 @@ impl Accumulator for Deviation {
         self.moments.resize(groups.count, Moments::default());
         let [counts, means, spreads] = std::array::from_fn(|_| read_words(next_state(states)));
         for (row, &group) in groups.of_rows.iter().enumerate() {
-            let (means, spread) = ([f64::from_bits(means[row]); 2], f64::from_bits(spreads[row]));
+            let (mean, spread) = (f64::from_bits(means[row]), f64::from_bits(spreads[row]));
             let moments = &mut self.moments[group as usize];
-            *moments = moments.join(Moments { count: counts[row], means, spread });
+            *moments = moments.join(Moments { count: counts[row], mean, spread });
         }
     }
 
@@ -82,7 +83,7 @@ impl Accumulator for Deviation {
         let column = |word: fn(&Moments) -> u64| words_column(self.moments.iter().map(word).collect());
         vec![
             column(|state| state.count),
-            column(|state| state.means[0].to_bits()),
+            column(|state| state.mean.to_bits()),
             column(|state| state.spread.to_bits()),
         ]
     }

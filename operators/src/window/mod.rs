@@ -152,7 +152,7 @@ struct RanksAfter<'a> {
 impl Statistics for RanksAfter<'_> {
     fn bounds(&self, path: &[Name]) -> Option<Bounds> {
         let range = Some((Value::Int(self.rank as i32 + 1).into(), Value::Int(i32::MAX).into()));
-        (path == &self.path[..]).then_some(Bounds { range, has_gaps: false, has_arrays: false })
+        (path == &self.path[..]).then_some(Bounds { range, has_gaps: false, ..Bounds::empty(false) })
     }
 }
 

@@ -1,8 +1,10 @@
 //! Finds the rows that have given keys.
 
+use std::borrow::Cow;
 use std::ops::Range;
 
 use aggrow_document::Column;
+use aggrow_document::column::{Mask, rows_of};
 
 use super::buckets::Buckets;
 use super::numbering::{ABSENT, Numbering};
@@ -127,12 +129,26 @@ impl Hits<'_> {
         }
     }
 
-    /// Each row's match, if every row is sure to have exactly one.
-    pub fn one_each(&self) -> Option<&[u32]> {
+    /// The matches as row numbers, if no row can have several.
+    fn unique(&self) -> Option<&[u32]> {
         match (&self.numbers, &self.index.rows) {
-            (Numbers::One(rows), None) if !rows.contains(&ABSENT) => Some(rows),
+            (Numbers::One(rows), None) => Some(rows),
             _ => None,
         }
+    }
+
+    /// The rows that have a match and their matches, if no row can have several.
+    pub fn singles(&self) -> Option<(Mask, Cow<'_, [u32]>)> {
+        let matches = self.unique()?;
+        let is_matched = Column::pack(matches, |number| number != ABSENT);
+        let matched =
+            is_matched.has_false().then(|| rows_of(&is_matched).iter().map(|&row| matches[row as usize]).collect());
+        Some((is_matched, matched.map_or(Cow::Borrowed(matches), Cow::Owned)))
+    }
+
+    /// At least the number of all the rows' matches.
+    pub fn total_weight(&self) -> usize {
+        self.unique().map_or_else(|| (0..self.probe_count()).map(|row| self.weight(row)).sum(), <[u32]>::len)
     }
 
     /// At least the number of a row's matches.
@@ -146,6 +162,9 @@ impl Hits<'_> {
         let mut end = 0;
         std::iter::from_fn(move || {
             let (start, mut weight) = (end, 0);
+            if self.unique().is_some() {
+                end = self.probe_count();
+            }
             while end < self.probe_count() && weight < MATCHES_PER_BATCH {
                 (weight, end) = (weight + self.weight(end), end + 1);
             }

@@ -3,7 +3,7 @@
 use std::slice::Iter;
 use std::sync::Arc;
 
-use aggrow_document::column::Lists;
+use aggrow_document::column::{Lists, Mask};
 use aggrow_document::{Column, Name, Need, Result};
 use aggrow_operators::expression::Scope;
 use aggrow_operators::join::{Condition, Hits, Index, Keys};
@@ -98,10 +98,12 @@ impl Joiner {
         probe().map_err(|error| self.origin.blame(error))
     }
 
-    /// Each local document's result, if each is sure to have exactly one.
-    pub fn one_each(&self, Probe { hits, foreign, .. }: &Probe) -> Result<Option<Column>> {
-        let rows = hits.one_each().filter(|_| self.lookup.is_plain());
-        rows.map(|rows| foreign.table.take(rows, &foreign.need)).transpose()
+    /// The local documents that have a result and their results, if none can have several.
+    pub fn singles(&self, Probe { hits, foreign, .. }: &Probe) -> Result<Option<(Mask, Column)>> {
+        let Some((is_matched, rows)) = self.lookup.is_plain().then(|| hits.singles()).flatten() else {
+            return Ok(None);
+        };
+        Ok(Some((is_matched, foreign.table.take(&rows, &foreign.need)?)))
     }
 
     /// Gives each local document's array of results, in order.

@@ -55,7 +55,7 @@ impl Memo {
 
     /// Whether local documents have many matches, and the foreign ones have been matched several times over.
     pub fn is_worthwhile(&self, hits: &Hits, foreign_count: usize) -> bool {
-        let matches: usize = (0..hits.probe_count()).map(|row| hits.weight(row)).sum();
+        let matches = hits.total_weight();
         matches > FEW_MATCHES * hits.probe_count()
             && self.matches_seen.fetch_add(matches, Relaxed) + matches > 4 * foreign_count
     }

@@ -12,6 +12,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use aggrow_document::{Column, Name, Need, Result};
+use aggrow_operators::Unwind;
 use aggrow_operators::expression::{Expr, Scope};
 use aggrow_operators::join::{Keys, attach};
 use aggrow_operators::query::Predicate;
@@ -22,7 +23,7 @@ use self::joiner::Joiner;
 pub use self::narrowing::NarrowableScan;
 use super::{Operator, Site};
 use crate::catalog::Catalog;
-use crate::run::{Flow, Sink, streaming, until_failure};
+use crate::run::{Flow, Sink, ready, streaming, until_failure};
 
 /// Its inputs are the local documents and then the foreign ones of the lookup and of each one nested in it.
 pub struct Join {
@@ -58,10 +59,14 @@ impl Join {
         let probe = |documents: &Column| joiner.probe(documents, &Scope::new(documents));
         until_failure(documents, &probe, &mut |documents, probe| {
             let documents = documents.prune(&self.output);
-            if unwind.as_ref().is_some_and(|unwind| unwind.index.is_none())
-                && let Some(matches) = joiner.one_each(&probe)?
+            if let Some(Unwind { index: None, preserves_empty, .. }) = unwind
+                && let Some((is_matched, results)) = joiner.singles(&probe)?
             {
-                return sink(attach(documents, into, matches));
+                if !preserves_empty {
+                    return ready(attach(documents.filter(&is_matched), into, results))(sink);
+                }
+                let unmatched = Column::missing(documents.len() - results.len());
+                return sink(attach(documents, into, Column::merge(&is_matched, &results, &unmatched)));
             }
             joiner.results(&probe, &mut |start, arrays| {
                 let joined = attach(documents.slice(start, arrays.len()), into, arrays);

@@ -32,17 +32,13 @@ impl Local {
         Ok(file.flush()?)
     }
 
-    pub fn aggregate(&self, request: &Request) -> Answer {
-        self.aggregate_on(&self.engine, request)
-    }
-
     /// Runs on a thread of its own, so that a query that hangs is reported as a failure.
-    pub fn aggregate_on(&self, engine: &Engine, request: &Request) -> Answer {
+    pub fn aggregate(&self, request: &Request) -> Answer {
         let source = Source::Collection { database: self.folder.path().into(), name: request.collection.clone() };
         let mut query = Query::parse(source, "[]")?;
         [query.pipeline, query.variables, query.collation] =
             [&request.pipeline, &request.variables, &request.collation].map(Tree::bson);
-        let (engine, (sender, receiver)) = (engine.clone(), mpsc::channel());
+        let (engine, (sender, receiver)) = (self.engine.clone(), mpsc::channel());
         std::thread::spawn(move || sender.send(run(&engine, &query)));
         receiver.recv_timeout(PATIENCE).unwrap_or_else(|error| Err(error!(code::INTERNAL, "no answer: {error}")))
     }

@@ -11,6 +11,7 @@ mod mongod;
 mod pair;
 mod probes;
 mod record;
+mod reference;
 mod sweep;
 mod tree;
 
@@ -32,6 +33,8 @@ enum Command {
     Fuzz(fuzz::Arguments),
     /// Time every operator and stage
     Bench(bench::Arguments),
+    /// Bring the tables of the operator reference up to date
+    Reference(reference::Arguments),
 }
 
 fn main() -> ExitCode {
@@ -40,6 +43,7 @@ fn main() -> ExitCode {
         Command::Record(arguments) => record::run(&arguments),
         Command::Fuzz(arguments) => fuzz::run(&arguments),
         Command::Bench(arguments) => bench::run(&arguments),
+        Command::Reference(arguments) => reference::run(&arguments),
     };
     match outcome {
         Ok(true) => ExitCode::SUCCESS,

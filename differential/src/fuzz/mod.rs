@@ -51,33 +51,28 @@ enum Verdict {
     SameError,
     /// mongod died or took too long.
     NoAnswer,
+    /// MongoDB's optimizer changes the answer, and aggrow gives the one that mongod gives without it.
+    AsUnoptimized,
     /// There are several errors to raise, and each engine came to another first.
     OtherError,
-    /// mongod raises an error in work that no result depends on, which aggrow does only without its rewrites.
+    /// mongod raises an error in work that no result depends on. aggrow raises it too in a part of the case.
     SkippedError,
     Disagreement,
 }
 
-struct Fuzzer {
-    pair: Pair,
-    /// An engine that runs pipelines stage for stage.
-    literal: Engine,
-}
-
 /// Prints disagreements as corpus lines, describes them on the standard error, and tells whether there were none.
 pub fn run(arguments: &Arguments) -> Result<bool> {
-    let literal = Engine::new(Settings { rewrites: false, ..Settings::default() })?;
-    let (mut fuzzer, vocabulary) = (Fuzzer { pair: Pair::start(&arguments.mongod)?, literal }, Vocabulary::new());
+    let (mut pair, vocabulary) = (Pair::start(&arguments.mongod)?, Vocabulary::new());
     let (mut counts, mut collections) = (BTreeMap::<Verdict, usize>::new(), Collections::new());
     for seed in arguments.seed..arguments.seed.saturating_add(arguments.count) {
         if seed == arguments.seed || seed % ROUND == 0 {
             let random = &mut Rng::with_seed(!(seed / ROUND));
             collections = collections::generate(random, &vocabulary.probes);
             let batch_rows = NonZeroUsize::new(pick(random, &[0, 0, 3, 7])).unwrap_or(Settings::default().batch_rows);
-            fuzzer.pair.local.engine = Engine::new(Settings { batch_rows, ..Settings::default() })?;
+            pair.local.engine = Engine::new(Settings { batch_rows, ..Settings::default() })?;
         }
         let verdict =
-            fuzzer.judge(seed, Case { request: request(seed, &vocabulary), collections: collections.clone() })?;
+            judge(&mut pair, seed, Case { request: request(seed, &vocabulary), collections: collections.clone() })?;
         *counts.entry(verdict).or_default() += 1;
         if counts.get(&Verdict::Disagreement) == Some(&arguments.most) {
             break;
@@ -105,50 +100,59 @@ fn request(seed: u64, vocabulary: &Vocabulary) -> Request {
     request
 }
 
-impl Fuzzer {
-    fn ask(&mut self, case: &Case) -> Result<Option<Answers>> {
-        case.collections.iter().try_for_each(|(name, documents)| self.pair.load(name, documents))?;
-        self.pair.ask(&case.request)
+/// Both answers, and what they show by themselves.
+fn try_case(pair: &mut Pair, case: &Case) -> Result<Option<(Answers, Verdict)>> {
+    case.collections.iter().try_for_each(|(name, documents)| pair.load(name, documents))?;
+    let Some(answers) = pair.ask(&case.request)? else { return Ok(None) };
+    if answers.difference(&case.request).is_none() {
+        let verdict = if answers.ours.is_ok() { Verdict::SameDocuments } else { Verdict::SameError };
+        return Ok(Some((answers, verdict)));
     }
+    let literal = Request { pipeline: unoptimized(&case.request.pipeline), ..case.request.clone() };
+    let second = pair.ask_mongod(&literal)?.map(|theirs| Answers { theirs, ours: answers.ours.clone() });
+    let is_explained = second.is_some_and(|second| second.difference(&literal).is_none());
+    Ok(Some((answers, if is_explained { Verdict::AsUnoptimized } else { Verdict::Disagreement })))
+}
 
-    /// The verdict that one run allows.
-    fn first_verdict(&self, case: &Case, answers: &Answers) -> Verdict {
-        match (answers.difference(&case.request), answers.codes()) {
-            (None, [None, _]) => Verdict::SameDocuments,
-            (None, _) => Verdict::SameError,
-            (_, [Some(_), None]) if self.pair.local.aggregate_on(&self.literal, &case.request).is_err() => {
-                Verdict::SkippedError
-            }
-            _ => Verdict::Disagreement,
-        }
+/// The pipeline with a stage that MongoDB's optimizer cannot see through before each of its own, at every level.
+fn unoptimized(pipeline: &Tree) -> Tree {
+    let within = |stage: &Tree| {
+        let name = stage.operator().unwrap_or_default();
+        let (operand, is_facet) = (stage.get(name), name == "$facet");
+        let inner = operand.fields().iter().enumerate().filter(|(_, (name, _))| is_facet || name == "pipeline");
+        inner.fold(stage.clone(), |stage, (index, (_, inner))| stage.with(&[0, index], unoptimized(inner)))
+    };
+    let barrier = tree!("{{$_internalInhibitOptimization: {{}}}}");
+    Tree::Array(pipeline.children().into_iter().flat_map(|stage| [barrier.clone(), within(stage)]).collect())
+}
+
+fn judge(pair: &mut Pair, seed: u64, mut case: Case) -> Result<Verdict> {
+    let Some((mut answers, verdict)) = try_case(pair, &case)? else { return Ok(Verdict::NoAnswer) };
+    if verdict != Verdict::Disagreement {
+        return Ok(verdict);
     }
-
-    fn judge(&mut self, seed: u64, mut case: Case) -> Result<Verdict> {
-        let Some(mut answers) = self.ask(&case)? else { return Ok(Verdict::NoAnswer) };
-        let (verdict, codes) = (self.first_verdict(&case, &answers), answers.codes());
-        if verdict != Verdict::Disagreement {
-            return Ok(verdict);
-        }
-        // Going on from the step that last worked, and not from the first, keeps the number of tries about linear.
-        let (mut steps, mut next, mut failures) = (shrink::steps(&case), 0, 0);
-        while failures < steps.len() {
-            next %= steps.len();
-            if let Some(smaller) = steps[next].apply(&case)
-                && let Some(found) = self.ask(&smaller)?
-            {
-                if codes[0].is_some() && codes[1].is_some() && found.codes()[0] == codes[1] {
-                    return Ok(Verdict::OtherError);
-                }
-                if found.codes() == codes && self.first_verdict(&smaller, &found) == Verdict::Disagreement {
+    let codes @ [theirs, ours] = answers.codes();
+    // Going on from the step that last worked, and not from the first, keeps the number of tries about linear.
+    let (mut steps, mut next, mut failures) = (shrink::steps(&case), 0, 0);
+    while failures < steps.len() {
+        next %= steps.len();
+        if let Some(smaller) = steps[next].apply(&case)
+            && let Some((found, verdict)) = try_case(pair, &smaller)?
+        {
+            match (theirs, ours) {
+                (Some(_), Some(_)) if found.codes()[0] == ours => return Ok(Verdict::OtherError),
+                (Some(_), None) if found.codes() == [theirs; 2] => return Ok(Verdict::SkippedError),
+                _ if found.codes() == codes && verdict == Verdict::Disagreement => {
                     (steps, case, answers, failures) = (shrink::steps(&smaller), smaller, found, 0);
                     continue;
                 }
+                _ => {}
             }
-            (next, failures) = (next + 1, failures + 1);
         }
-        report(seed, case, &answers);
-        Ok(Verdict::Disagreement)
+        (next, failures) = (next + 1, failures + 1);
     }
+    report(seed, case, &answers);
+    Ok(Verdict::Disagreement)
 }
 
 fn report(seed: u64, mut case: Case, answers: &Answers) {

@@ -201,10 +201,10 @@ impl Terms<'_> {
 
     fn grouping(&mut self, name: &str, keeps_n: bool, may_make_set: bool) -> String {
         let [first, second] = [(); 2].map(|()| self.pick(KEYS));
-        let (key, uses) = (self.expression(first, 1), self.uses(Family::Accumulator, may_make_set));
+        let (key, uses) = (self.key(first), self.uses(Family::Accumulator, may_make_set));
         let head = match (name, self.random.u8(..5)) {
             ("$group", 0) => "_id: null".into(),
-            ("$group", 1) => format!("_id: {{a: {key}, b: {}}}", self.expression(second, 1)),
+            ("$group", 1) => format!("_id: {{a: {key}, b: {}}}", self.key(second)),
             ("$group", _) => format!("_id: {key}"),
             ("$bucket", _) => format!(
                 "groupBy: '${}', boundaries: [-5, 0, 2.5, 100], default: 'rest'",
@@ -225,6 +225,12 @@ impl Terms<'_> {
             return format!("{{$group: {{{head}, {outputs}}}}}{count}");
         }
         format!("{{{name}: {{{head}, output: {{{outputs}}}}}}}{count}")
+    }
+
+    /// Within a document, MongoDB refuses a bare number or boolean, which aggrow reads as the field of that name.
+    fn key(&mut self, field: &'static str) -> Tree {
+        let key = self.expression(field, 1);
+        if key.operator().is_some() || key.value().as_str().is_some() { key } else { tree!("{{$literal: {key}}}") }
     }
 
     fn partition(&mut self) -> String {

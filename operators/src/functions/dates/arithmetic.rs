@@ -10,9 +10,9 @@ use crate::expression::operator::{Absent, Kernel, Named, Operator, Signature};
 use crate::expression::{Context, Expr, Scope};
 
 pub const OPERATORS: &[Operator] = &[
-    Operator::new("$dateAdd", SHIFT, Kernel::Prepared(prepare::<Shift<1>>)),
-    Operator::new("$dateSubtract", SHIFT, Kernel::Prepared(prepare::<Shift<-1>>)),
-    Operator::new("$dateDiff", DIFFERENCE, Kernel::Prepared(prepare::<Difference>)),
+    Operator::new("$dateAdd", SHIFT, Kernel::Prepared(prepare::<Shift<1>>)).stopping_at_null(),
+    Operator::new("$dateSubtract", SHIFT, Kernel::Prepared(prepare::<Shift<-1>>)).stopping_at_null(),
+    Operator::new("$dateDiff", DIFFERENCE, Kernel::Prepared(prepare::<Difference>)).stopping_at_null(),
     Operator::new("$currentDate", Signature::Custom(no_arguments), Kernel::Lazy(current_date)).infallible().volatile(),
 ];
 

@@ -7,7 +7,7 @@ use aggrow_document::column::{Data, Spans};
 use aggrow_document::{Column, Result, Value, fail};
 use bumpalo::Bump;
 
-use super::options::{check_constants, readable};
+use super::options::{check_constants, guard_on_null, readable};
 use super::template::{Piece, pieces};
 use super::zone::Zone;
 use super::{MONTHS, UTC, instant};
@@ -16,7 +16,8 @@ use crate::expression::{Context, Expr, drivers};
 use crate::functions::new_string;
 use crate::functions::scalars::stringify::check_printable_year;
 
-pub const OPERATORS: &[Operator] = &[Operator::new("$dateToString", SIGNATURE, Kernel::Prepared(prepare))];
+pub const OPERATORS: &[Operator] = &[Operator::new("$dateToString", SIGNATURE, Kernel::Prepared(prepare))
+    .rewriting(|arguments, context| guard_on_null(arguments, context))];
 
 const SIGNATURE: Signature = Signature::Named(&Named {
     parameters: &[

@@ -2,7 +2,7 @@
 
 use aggrow_document::{Column, Result, Value};
 
-use crate::expression::operator::Prepared;
+use crate::expression::operator::{Operator, Prepared};
 use crate::expression::{Context, Expr, drivers};
 
 /// An operator's options, once they are read.
@@ -58,7 +58,7 @@ pub fn prepare<O: Options>(arguments: &[Expr], _: &Context) -> Result<Prepared> 
     let operands = std::iter::repeat_n(Some(Value::Date(0)), O::OPERANDS);
     let constants: Option<Vec<_>> = operands.chain(arguments[O::OPERANDS..].iter().map(Expr::as_constant)).collect();
     Ok(match constants.and_then(|constants| O::read(&constants).ok()?) {
-        Some(options) => Prepared::columns(move |columns: &[Column], _| {
+        Some(options) => with_all(arguments, move |columns, _| {
             if const { O::OPERANDS == 1 } {
                 drivers::unary(
                     &columns[0],
@@ -74,10 +74,40 @@ pub fn prepare<O: Options>(arguments: &[Expr], _: &Context) -> Result<Prepared> 
                 )
             }
         }),
-        None => Prepared::rows(|row, _| {
-            O::read(row)?.map_or(Ok(Value::Null), |options| options.apply(row[0], row[O::OPERANDS - 1]))
+        None => with_all(arguments, |columns, len| {
+            drivers::rows(columns, len, |row, _| {
+                O::read(row)?.map_or(Ok(Value::Null), |options| options.apply(row[0], row[O::OPERANDS - 1]))
+            })
         }),
     })
+}
+
+/// The kernel of an operator that stops at null, and that finds no fault until it has all of its arguments.
+pub fn with_all(
+    arguments: &[Expr],
+    kernel: impl Fn(&[Column], usize) -> Result<Column> + Send + Sync + 'static,
+) -> Prepared {
+    let count = arguments.len();
+    Prepared::columns(
+        move |columns, len| if columns.len() < count { Ok(Column::missing(len)) } else { kernel(columns, len) },
+    )
+}
+
+/// Makes a fallback that can fail run only in the rows where `compare` holds of the expression and the value.
+pub fn guard(fallback: &mut Expr, (left, compare, right): (Expr, &str, Value), context: &Context) -> Result<()> {
+    let is_needed = call(compare, vec![left, Expr::constant(right)], context)?;
+    *fallback = call("$cond", vec![is_needed, fallback.clone(), Expr::constant(Value::Null)], context)?;
+    Ok(())
+}
+
+pub fn call(name: &str, arguments: Vec<Expr>, context: &Context) -> Result<Expr> {
+    Expr::call(Operator::named(name).expect("the operator is in the table"), arguments, context)
+}
+
+/// Guards `onNull`, which is the second argument, by the first.
+pub fn guard_on_null(arguments: &mut [Expr], context: &Context) -> Result<()> {
+    let [input, on_null, ..] = arguments else { return Ok(()) };
+    if on_null.can_fail() { guard(on_null, (input.clone(), "$lte", Value::Null), context) } else { Ok(()) }
 }
 
 #[inline(always)]

@@ -49,6 +49,7 @@ macro_rules! operator {
             Signature::Custom(parse_arguments),
             Kernel::Prepared(|arguments, _| one_part(arguments, $part)),
         )
+        .guarded_by(1)
     };
 }
 

@@ -9,7 +9,8 @@ use super::zone::Zone;
 use super::{UTC, instant_or};
 use crate::expression::operator::{Absent, Kernel, Named, Operator, Signature};
 
-pub const OPERATORS: &[Operator] = &[Operator::new("$dateTrunc", SIGNATURE, Kernel::Prepared(prepare::<Bins>))];
+pub const OPERATORS: &[Operator] =
+    &[Operator::new("$dateTrunc", SIGNATURE, Kernel::Prepared(prepare::<Bins>)).stopping_at_null()];
 
 const SIGNATURE: Signature = Signature::Named(&Named {
     parameters: &[

@@ -96,11 +96,13 @@ impl Planner<'_> {
             }
             Action::GraphLookup(lookup) => self.node(GraphJoin { lookup, origin, output }, inputs),
             Action::Facet(facets) => {
-                let feed = Feed::default();
-                let within = Planner { feed: Some(&feed), ..*self };
-                let inputs = once(self.plan(&inputs[0])).chain(inputs[1..].iter().map(|facet| within.plan(facet)));
-                let inputs = inputs.collect::<Result<_>>()?;
-                Ok(self.node_over(Arc::new(Facet { facets, origin, feed }), inputs))
+                let feeds: Vec<Feed> = facets.iter().map(|_| Feed::default()).collect();
+                let fed = inputs[1..]
+                    .iter()
+                    .zip(&feeds)
+                    .map(|(facet, feed)| Planner { feed: Some(feed), ..*self }.plan(facet));
+                let inputs = once(self.plan(&inputs[0])).chain(fed).collect::<Result<_>>()?;
+                Ok(self.node_over(Arc::new(Facet { facets, feeds, origin }), inputs))
             }
             Action::Window(windowing) => self.node(Window { windowing, origin, output }, inputs),
             Action::Densify(densify) => self.node(Densifier { densify, origin, output }, inputs),

@@ -3,47 +3,42 @@
 use std::fmt;
 use std::sync::{Arc, Mutex};
 
-use aggrow_document::{Column, Result};
+use aggrow_document::Result;
 use aggrow_translator::ScanSpec;
 use hashbrown::HashMap;
 
 use super::{Operator, Site};
-use crate::run::{Flow, Spool, lock, ready, streaming};
-
-type Supply = Box<dyn Fn() -> Flow + Send>;
+use crate::run::{Flow, Spool, catching, interrupted, lock, ready, streaming};
 
 /// Where the stage that holds a pipeline puts that pipeline's input.
 #[derive(Clone, Default)]
-pub struct Feed(Arc<Mutex<Option<Supply>>>);
+pub struct Feed(Arc<Mutex<Option<Flow>>>);
 
 impl Feed {
-    pub fn of(documents: Column) -> Self {
-        let supply = move || Box::new(std::iter::once(Ok(ready(documents.clone())))) as Flow;
-        Self(Arc::new(Mutex::new(Some(Box::new(supply)))))
+    pub fn of(flow: Flow) -> Self {
+        Self(Arc::new(Mutex::new(Some(flow))))
     }
 
-    pub fn fill(&self, spool: Spool) {
-        let spool = Arc::new(spool);
-        *lock(&self.0) = Some(Box::new(move || spool.flow()));
-    }
-
-    pub fn clear(&self) {
+    /// Offers the flow while `run` lasts. It is dropped afterwards even if unread, so that nobody waits to add to it.
+    pub fn lend<T>(&self, flow: Flow, run: impl FnOnce() -> Result<T>) -> Result<T> {
+        *lock(&self.0) = Some(flow);
+        let result = catching(run);
         lock(&self.0).take();
+        result
     }
 }
 
 /// The collections that a pipeline reads each time it is run, by name.
 #[derive(Default)]
-pub struct Shelf(Mutex<HashMap<String, Feed>>);
+pub struct Shelf(Mutex<HashMap<String, Arc<Spool>>>);
 
 impl Shelf {
     pub fn feed(&self, name: &str, read: impl FnOnce() -> Result<Spool>) -> Result<Feed> {
-        let mut feeds = lock(&self.0);
-        if !feeds.contains_key(name) {
-            let spool = read()?;
-            feeds.entry(name.into()).or_default().fill(spool);
+        let mut spools = lock(&self.0);
+        if !spools.contains_key(name) {
+            spools.insert(name.into(), read()?.into());
         }
-        Ok(feeds[name].clone())
+        Ok(Feed::of(spools[name].flow()))
     }
 }
 
@@ -54,7 +49,7 @@ pub struct Replay {
 
 impl Operator for Replay {
     fn open(self: Arc<Self>, _: &Site) -> Result<Flow> {
-        let flow = lock(&self.feed.0).as_ref().expect("a feed is filled before it is read")();
+        let flow = lock(&self.feed.0).take().ok_or_else(interrupted)?;
         Ok(streaming(flow, move |documents, sink| {
             let passed = self.spec.filter.evaluate(&documents)?;
             ready(documents.prune(&self.spec.need).filter(&passed))(sink)

@@ -1,6 +1,7 @@
 //! How work flows through a query: in morsels, which threads claim in order and push through the streaming stages.
 
 mod array;
+mod broadcast;
 mod clock;
 mod ordered;
 mod parallel;
@@ -12,12 +13,16 @@ use std::sync::Arc;
 
 use aggrow_document::{Column, Result};
 pub use array::collect_array;
+pub use broadcast::broadcast;
 pub use clock::Clock;
 pub use ordered::in_order;
 pub use parallel::{catching, fold, lock, worker_thread};
 pub use spill::{SpillFile, SpillFolder};
 pub use spool::Spool;
 pub use task::{Task, from_datafusion, interrupted};
+
+/// Batches that are there already are handed out about this many rows at a time, since each morsel has its costs.
+const ROWS_PER_MORSEL: usize = 1 << 16;
 
 /// Takes each batch of a morsel. An error stops the morsel.
 pub type Sink<'a> = &'a mut dyn FnMut(Column) -> Result<()>;

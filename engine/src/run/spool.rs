@@ -7,7 +7,7 @@ use aggrow_document::{Column, Result};
 use arrow_buffer::Buffer;
 use datafusion_execution::memory_pool::MemoryReservation;
 
-use super::{Flow, Morsel, Sink, SpillFile, Task, fold, lock};
+use super::{Flow, Morsel, ROWS_PER_MORSEL, Sink, SpillFile, Task, fold, lock};
 
 /// A batch that keeps more than this alive for each row may be a sliver of its buffers, and is worth a copy.
 const LOOSE_BYTES_PER_ROW: usize = 128;
@@ -102,12 +102,13 @@ impl Spool {
         (0..self.batch_count()).map(|index| self.batch(index))
     }
 
-    /// The batches again, with a morsel for each.
+    /// The batches again.
     pub fn flow(self: &Arc<Self>) -> Flow {
+        let batches_per_morsel = (ROWS_PER_MORSEL * self.batch_count() / self.rows.max(1)).max(1);
         let spool = self.clone();
-        Box::new((0..self.batch_count()).map(move |index| {
-            let spool = spool.clone();
-            Ok(Box::new(move |sink: Sink| sink(spool.batch(index)?)) as Morsel)
+        Box::new((0..self.batch_count()).step_by(batches_per_morsel).map(move |first| {
+            let (spool, end) = (spool.clone(), spool.batch_count().min(first + batches_per_morsel));
+            Ok(Box::new(move |sink: Sink| (first..end).try_for_each(|index| sink(spool.batch(index)?))) as Morsel)
         }))
     }
 }

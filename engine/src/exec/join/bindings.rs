@@ -9,7 +9,7 @@ use aggrow_translator::Template;
 use crate::catalog::Catalog;
 use crate::exec::planner::Planner;
 use crate::exec::replay::{Feed, Shelf};
-use crate::run::{Task, collect_array};
+use crate::run::{Task, collect_array, ready};
 
 pub struct Bindings {
     template: Template,
@@ -30,7 +30,8 @@ impl Bindings {
         let mut arrays = Builder::with_capacity(matches.rows());
         for row in 0..matches.rows() {
             let pipeline = self.template.instantiate(variables.iter().map(|values| values.get(row)))?;
-            let feed = Feed::of(matches.elements().slice(matches.range(row).start, matches.range(row).len()));
+            let input = ready(matches.elements().slice(matches.range(row).start, matches.range(row).len()));
+            let feed = Feed::of(Box::new(std::iter::once(Ok(input))));
             let planner =
                 Planner { catalog: &self.catalog, task: &self.task, feed: Some(&feed), shelf: Some(&self.shelf) };
             let flow = planner.plan(&pipeline.lower())?.open(&self.task)?;

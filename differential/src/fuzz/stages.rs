@@ -19,6 +19,12 @@ const KEEPING_N: &[&str] = &[
     "$group", "$group", "$group", "$sort", "$sort", "$limit", "$skip", "$unwind", "$unwind", "$lookup", "$lookup",
     "$graphLookup", "$unionWith", "$bucket", "$bucketAuto", "$setWindowFields", "$setWindowFields", "$fill", "$redact",
 ];
+/// The neighbours that rewrites look for.
+#[rustfmt::skip]
+const IDIOMS: [(&str, &str); 9] = [
+    ("$sort", "$limit"), ("$sort", "$group"), ("$lookup", "$unwind"), ("$unwind", "$match"), ("$unwind", "$group"),
+    ("$setWindowFields", "$match"), ("$group", "$match"), ("$group", "$sort"), ("$skip", "$limit"),
+];
 const LAST: &[&str] = &["$count", "$sortByCount", "$facet", "$densify"];
 const SORTING: [&str; 4] = ["$sort", "$setWindowFields", "$fill", "$facet"];
 const KEYS: &[&str] = &["small", "small", "word", "word", "bool", "int", "unit", "ints", "doc", "double"];
@@ -26,7 +32,15 @@ const KEYS: &[&str] = &["small", "small", "word", "word", "bool", "int", "unit",
 impl Terms<'_> {
     /// `nesting` is how many levels of pipelines it may hold.
     pub fn pipeline(&mut self, most: usize, nesting: u32) -> Tree {
-        let mut names: Vec<&str> = (0..self.random.usize(1..=most)).map(|_| self.pick(KEEPING_N)).collect();
+        let mut names: Vec<&str> = Vec::new();
+        for _ in 0..self.random.usize(1..=most) {
+            let sequels: Vec<_> = IDIOMS.iter().filter(|(first, _)| names.last() == Some(first)).collect();
+            names.push(if !sequels.is_empty() && self.chance(0.4) {
+                self.pick(&sequels).1
+            } else {
+                self.pick(KEEPING_N)
+            });
+        }
         let is_outermost = most > 2;
         if is_outermost && self.chance(0.15) {
             names.push(self.pick(LAST));
@@ -70,6 +84,7 @@ impl Terms<'_> {
             "$limit" | "$skip" => self.random.u8(1..7).to_string(),
             "$unwind" => return self.unwind(keeps_n),
             "$group" | "$bucket" | "$bucketAuto" => return self.grouping(name, keeps_n, may_make_set),
+            "$setWindowFields" if self.chance(0.3) => self.windows_with_ties(),
             "$setWindowFields" => self.windows(may_make_set),
             "$lookup" => self.lookup(nesting),
             "$graphLookup" => return self.graph_lookup(),
@@ -164,7 +179,7 @@ impl Terms<'_> {
         for (path, field) in (0..8).map(|_| self.path()).collect::<Vec<_>>() {
             let root = |path: &str| path.split('.').next().map(String::from);
             let mut taken = kept.iter().map(|(path, _)| path.as_str()).chain(uses.iter().map(|(name, _)| *name));
-            if taken.all(|known| root(known) != root(&path)) && (may_include || !path.contains('.')) {
+            if taken.all(|known| root(known) != root(&path)) && path != "_id" && (may_include || !path.contains('.')) {
                 kept.push((path, field));
             }
         }
@@ -175,7 +190,8 @@ impl Terms<'_> {
     }
 
     fn unwind(&mut self, keeps_n: bool) -> String {
-        let path = self.path_of(&["ints", "words", "docs", "joined"]);
+        let is_join = self.paths.iter().any(|(_, field)| *field == "joined") && self.chance(0.7);
+        let path = self.path_of(if is_join { &["joined"] } else { &["ints", "words", "docs"] });
         let field = self.paths.iter().find(|(known, _)| *known == path).map(|(_, field)| *field);
         self.define(
             &path,
@@ -255,6 +271,20 @@ impl Terms<'_> {
             self.pick(&[1, -1])
         };
         format!("{{{partition} sortBy: {{n: {direction}}}, output: {{{}}}}}", self.outputs(uses))
+    }
+
+    /// Window operators that give documents that tie the same value.
+    fn windows_with_ties(&mut self) -> String {
+        let (partition, key) = (self.partition(), self.path_of(&["small", "int", "date"]));
+        let (direction, used) = self.pick(&[
+            (1, "$rank: {}"),
+            (-1, "$rank: {}"),
+            (-1, "$denseRank: {}"),
+            (1, "$count: {}, window: {range: [-2, 'current']}"),
+            (1, "$count: {}, window: {range: ['unbounded', 1], unit: 'month'}"),
+        ]);
+        self.define("small", "small");
+        format!("{{{partition} sortBy: {{'{key}': {direction}}}, output: {{small: {{{used}}}}}}}")
     }
 
     fn lookup(&mut self, nesting: u32) -> String {

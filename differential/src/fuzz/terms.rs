@@ -49,8 +49,10 @@ impl<'a> Terms<'a> {
         (0..self.random.usize(1..=most)).map(|_| item(self)).collect::<Vec<_>>().join(", ")
     }
 
+    /// Any path, and often one of the latest.
     pub fn path(&mut self) -> (String, &'static str) {
-        self.random.choice(&self.paths).cloned().unwrap_or(("absent".into(), "int"))
+        let oldest = if self.chance(0.4) { self.paths.len().saturating_sub(3) } else { 0 };
+        self.random.choice(&self.paths[oldest..]).cloned().unwrap_or(("absent".into(), "int"))
     }
 
     /// A path that holds one of these kinds of value, if there is one.

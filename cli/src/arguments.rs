@@ -1,9 +1,10 @@
 //! The command line.
 
 use std::num::NonZeroUsize;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
-use aggrow::{ReadOptions, Settings, Source};
+use aggrow::{Kind, ReadOptions, Settings, Source};
+use aggrow_datasets::Dataset;
 use clap::{Args, Parser, Subcommand, ValueEnum};
 
 /// Runs MongoDB aggregation pipelines over Parquet
@@ -28,13 +29,17 @@ pub enum Command {
     },
     /// List a collection's fields and their types
     Schema(SourceArguments),
+    /// Store exports as collections, losing nothing
+    Import(ImportArguments),
+    /// Write a sample collection
+    Generate(GenerateArguments),
 }
 
 #[derive(Args)]
 pub struct SourceArguments {
-    /// A file, folder or glob; with --db, the name of a collection
+    /// A file, folder, glob, s3:// URL or - for standard input; with --db, the name of a collection
     source: PathBuf,
-    /// A folder of collections
+    /// A folder of collections, or a mongodump archive
     #[arg(long, value_name = "DIR")]
     db: Option<PathBuf>,
     #[command(flatten)]
@@ -46,6 +51,15 @@ pub struct ReadArguments {
     /// What a null field of Parquet or Arrow stands for
     #[arg(long, env = "AGGROW_NULLS", default_value = "missing")]
     nulls: Nulls,
+    /// Convert a field as it is read, such as _id=objectId
+    #[arg(long = "type", value_name = "FIELD=TYPE", value_parser = typed_field)]
+    types: Vec<(aggrow::Path, Kind)>,
+    /// Read text as CSV, whatever the file is called
+    #[arg(long)]
+    csv: bool,
+    /// Read a struct whose fields are named after their types as a document, not as Atlas's polymorphic field
+    #[arg(long)]
+    no_polymorphic: bool,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
@@ -60,9 +74,12 @@ pub struct QueryArguments {
     pub source: SourceArguments,
     /// The stages in JSON or mongosh syntax, or @FILE
     pub pipeline: String,
-    /// How to print results [default: table on a terminal, otherwise json]
+    /// How to write results [default: by the name of --output, table on a terminal, otherwise json]
     #[arg(long)]
     pub format: Option<Format>,
+    /// Write the results to this file, replacing it at once
+    #[arg(long, value_name = "FILE")]
+    pub output: Option<PathBuf>,
     /// A document of variables that the pipeline can use as $$name
     #[arg(long = "let", value_name = "JSON")]
     pub variables: Option<String>,
@@ -71,6 +88,53 @@ pub struct QueryArguments {
     pub collation: Option<String>,
     #[command(flatten)]
     pub resources: ResourceArguments,
+}
+
+#[derive(Args)]
+pub struct ImportArguments {
+    /// Files, folders, globs, dumps, s3:// URLs or - for standard input
+    #[arg(required = true, value_name = "SOURCE")]
+    pub sources: Vec<PathBuf>,
+    /// The folder or s3:// URL to store collections in
+    #[arg(long, value_name = "DIR")]
+    pub db: PathBuf,
+    /// Store all the sources as this one collection [default: each under its own name]
+    #[arg(long, value_name = "NAME")]
+    pub collection: Option<String>,
+    /// Add to a collection that exists, unless it has one of the new _ids
+    #[arg(long)]
+    pub append: bool,
+    /// Replace a collection that exists
+    #[arg(long, conflicts_with = "append")]
+    pub drop: bool,
+    /// Store the documents in the order of these fields, so that queries on them skip most files
+    #[arg(long, value_name = "FIELD,...", value_delimiter = ',')]
+    pub sort_by: Vec<String>,
+    #[command(flatten)]
+    pub reading: ReadArguments,
+    #[command(flatten)]
+    pub resources: ResourceArguments,
+}
+
+#[derive(Args)]
+pub struct GenerateArguments {
+    /// articles, orders, hits or entries
+    pub dataset: Dataset,
+    /// How many documents to write
+    #[arg(long, value_name = "N")]
+    pub rows: u64,
+    /// The file to write
+    #[arg(long, value_name = "PATH")]
+    pub output: PathBuf,
+    /// How to write it [default: by the file's name, otherwise json]
+    #[arg(long)]
+    pub format: Option<Format>,
+    /// The same seed gives the same documents
+    #[arg(long, default_value_t = 1)]
+    pub seed: u64,
+    /// Make one value in a hundred null, missing or a number of another type, and add rare keys
+    #[arg(long)]
+    pub untidy: bool,
 }
 
 #[derive(Args)]
@@ -96,6 +160,33 @@ pub enum Format {
     Canonical,
     /// BSON documents end to end, as mongodump writes them
     Bson,
+    /// A column for each path
+    Csv,
+    /// Lossless, with the regular fields as ordinary columns
+    Parquet,
+    /// An Arrow IPC file in the same layout
+    Arrow,
+}
+
+impl Format {
+    pub fn of_file(path: &Path) -> Self {
+        match path.extension().unwrap_or_default().to_ascii_lowercase().to_str() {
+            Some("parquet" | "pq") => Self::Parquet,
+            Some("arrow" | "feather" | "ipc") => Self::Arrow,
+            Some("csv") => Self::Csv,
+            Some("bson") => Self::Bson,
+            _ => Self::Json,
+        }
+    }
+}
+
+fn typed_field(text: &str) -> Result<(aggrow::Path, Kind), String> {
+    use Kind::*;
+    const KINDS: [Kind; 8] = [Bool, Int, Long, Double, Decimal, Date, String, ObjectId];
+    let (field, name) = text.rsplit_once('=').ok_or("write it as FIELD=TYPE")?;
+    let kind = KINDS.into_iter().find(|kind| kind.name().eq_ignore_ascii_case(name));
+    let kind = kind.ok_or_else(|| format!("the types are {}", aggrow::text::join(KINDS)))?;
+    Ok((aggrow::Path::parse(field).map_err(|error| error.to_string())?, kind))
 }
 
 impl SourceArguments {
@@ -111,7 +202,13 @@ impl SourceArguments {
 
 impl ReadArguments {
     pub fn options(&self) -> ReadOptions {
-        ReadOptions { keeps_nulls: self.nulls == Nulls::Null }
+        ReadOptions {
+            keeps_nulls: self.nulls == Nulls::Null,
+            keeps_polymorphic_groups: self.no_polymorphic,
+            is_csv: self.csv,
+            types: self.types.clone(),
+            temp_dir: None,
+        }
     }
 }
 

@@ -1,11 +1,12 @@
 //! The `aggrow` command.
 
 mod arguments;
+mod import;
 mod output;
 mod query;
 mod table;
 
-use std::io::{ErrorKind, Write};
+use std::io::Write;
 use std::process::ExitCode;
 
 use aggrow::{Error, Result, code};
@@ -23,7 +24,7 @@ fn main() -> ExitCode {
     }
     match run(Arguments::parse().command) {
         Ok(()) => ExitCode::SUCCESS,
-        Err(error) if error == closed_pipe() => ExitCode::SUCCESS,
+        Err(error) if error.message() == closed_pipe().message() => ExitCode::SUCCESS,
         Err(error) => {
             eprintln!("error[{}]: {error}", error.code());
             ExitCode::FAILURE
@@ -36,6 +37,8 @@ fn run(command: Command) -> Result<()> {
         Command::Query(arguments) => query::query(&arguments),
         Command::Explain { query, analyze } => query::explain(&query, analyze),
         Command::Schema(arguments) => query::schema(&arguments),
+        Command::Import(arguments) => import::import(arguments),
+        Command::Generate(arguments) => import::generate(&arguments),
     }
 }
 
@@ -44,9 +47,5 @@ fn closed_pipe() -> Error {
 }
 
 fn print(bytes: impl AsRef<[u8]>) -> Result<()> {
-    let mut out = std::io::stdout().lock();
-    match out.write_all(bytes.as_ref()).and_then(|()| out.flush()) {
-        Err(error) if error.kind() == ErrorKind::BrokenPipe => Err(closed_pipe()),
-        outcome => outcome.map_err(|error| Error::from(error).within("standard output")),
-    }
+    Ok(output::Screen.write_all(bytes.as_ref())?)
 }

@@ -1,11 +1,11 @@
 //! `query`, `explain` and `schema`.
 
-use std::io::{IsTerminal, stderr, stdout};
+use std::io::{IsTerminal, stderr};
 
 use aggrow::text::{self, Purpose};
 use aggrow::{Engine, Error, Plan, Query, Result, Settings, Source};
 
-use crate::arguments::{Format, QueryArguments, SourceArguments};
+use crate::arguments::{QueryArguments, SourceArguments};
 use crate::{output, print};
 
 fn plan(arguments: &QueryArguments) -> Result<Plan> {
@@ -29,9 +29,8 @@ fn plan(arguments: &QueryArguments) -> Result<Plan> {
 
 pub fn query(arguments: &QueryArguments) -> Result<()> {
     let plan = plan(arguments)?;
-    let format = arguments.format.unwrap_or(if stdout().is_terminal() { Format::Table } else { Format::Json });
-    let has_results = output::print_results(&plan, format)?;
-    if !has_results && stderr().is_terminal() {
+    let has_results = output::write_results(&plan, arguments.format, arguments.output.as_deref())?;
+    if !has_results && !plan.is_silent() && stderr().is_terminal() {
         explain_silence(&plan, &arguments.source.source())?;
     }
     Ok(())
@@ -39,10 +38,10 @@ pub fn query(arguments: &QueryArguments) -> Result<()> {
 
 fn explain_silence(plan: &Plan, source: &Source) -> Result<()> {
     match source {
-        Source::Collection { database, name } if !plan.has_files() => {
+        Source::Collection { database, name } if !plan.has_source() => {
             eprintln!("No results: {} has no collection '{name}'.", database.display());
         }
-        _ => match &plan.absent_fields()?[..] {
+        _ => match &plan.absent_fields().unwrap_or_default()[..] {
             [] => eprintln!("No results."),
             absent => eprintln!(
                 "No results: no document has {}. `aggrow schema` lists the fields.",

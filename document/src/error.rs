@@ -11,11 +11,13 @@ pub mod code {
     pub const FAILED_TO_PARSE: i32 = 9;
     pub const TYPE_MISMATCH: i32 = 14;
     pub const OVERFLOW: i32 = 15;
+    pub const ILLEGAL_OPERATION: i32 = 20;
     pub const INVALID_BSON: i32 = 22;
     pub const NON_EXISTENT_PATH: i32 = 29;
     pub const FILE_STREAM_FAILED: i32 = 39;
     pub const NAMESPACE_EXISTS: i32 = 48;
     pub const INVALID_NAMESPACE: i32 = 73;
+    pub const WRITE_CONFLICT: i32 = 112;
     pub const NOT_SUPPORTED: i32 = 115;
     pub const EXCEEDED_MEMORY_LIMIT: i32 = 146;
     pub const INVALID_PIPELINE_OPERATOR: i32 = 168;
@@ -78,6 +80,10 @@ impl std::error::Error for Error {}
 
 impl From<std::io::Error> for Error {
     fn from(error: std::io::Error) -> Self {
+        // One of ours may have travelled through a reader or a writer.
+        if let Some(ours) = error.get_ref().and_then(|cause| cause.downcast_ref::<Self>()) {
+            return ours.clone();
+        }
         let absent = error.kind() == std::io::ErrorKind::NotFound;
         Self::new(if absent { code::NON_EXISTENT_PATH } else { code::FILE_STREAM_FAILED }, error)
     }

@@ -16,6 +16,8 @@ pub struct Shape {
     elements: Option<Box<Shape>>,
     /// Anything may stand here, as under the keys of a Parquet map.
     is_dynamic: bool,
+    /// How it was read, if a rule took the file to mean something else than it says.
+    remark: Option<&'static str>,
 }
 
 impl Shape {
@@ -25,6 +27,10 @@ impl Shape {
 
     pub fn allow_anything(&mut self) {
         self.is_dynamic = true;
+    }
+
+    pub fn remark(&mut self, remark: &'static str) {
+        self.remark = Some(remark);
     }
 
     pub fn field_mut(&mut self, name: &str) -> &mut Self {
@@ -76,7 +82,8 @@ impl Shape {
         let fields = self.fields.iter().map(|(name, shape)| (format!("{path}{dot}{name}"), shape));
         for (path, shape) in fields.chain(self.elements.as_deref().map(|shape| (format!("{path}[]"), shape))) {
             let kinds = shape.kinds.iter().map(|kind| kind.name());
-            paths.push((path.clone(), kinds.chain(shape.is_dynamic.then_some("dynamic")).collect()));
+            paths
+                .push((path.clone(), kinds.chain(shape.is_dynamic.then_some("dynamic")).chain(shape.remark).collect()));
             shape.list_below(&path, paths);
         }
     }

@@ -1,6 +1,6 @@
 //! What a file can say about some of its documents without reading them.
 
-use crate::{Name, OwnedValue, Value};
+use crate::{Column, Name, OwnedValue, Path, Value};
 
 /// The range of the values at a path, which all have one type. Elements of arrays count as values.
 #[derive(Clone, Debug)]
@@ -11,12 +11,14 @@ pub struct Bounds {
     pub has_gaps: bool,
     /// Whether the path leads through or to an array.
     pub has_arrays: bool,
+    /// Values that the range leaves out, each column with the part of the path that is still to be followed in it.
+    pub exceptions: Vec<(Column, Path)>,
 }
 
 impl Bounds {
     /// The bounds of a path that leads to no value.
     pub fn empty(has_arrays: bool) -> Self {
-        Self { range: None, has_gaps: true, has_arrays }
+        Self { range: None, has_gaps: true, has_arrays, exceptions: Vec::new() }
     }
 
     /// Widens the range to cover another.
@@ -39,7 +41,7 @@ pub trait Statistics {
     }
 
     /// Every value that occurs at the path, if they are listed anywhere.
-    fn distinct_values(&self, _path: &[Name]) -> Option<crate::Column> {
+    fn distinct_values(&self, _path: &[Name]) -> Option<Column> {
         None
     }
 }

@@ -1,43 +1,89 @@
-//! The collections that one query can name.
+//! The collections that one query reads and writes.
 
-use std::path::Path;
-use std::sync::Arc;
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex};
 
 use aggrow_document::Result;
-use aggrow_storage::{Collection, ReadOptions};
+use aggrow_storage::{Collection, Database, ReadOptions};
+use aggrow_translator::Target;
 
 use crate::Source;
-use crate::run::Task;
+use crate::run::{Task, lock};
+use crate::store::{Draft, Mode};
 
+/// A query sees one version of each collection, however often it names it.
 #[derive(Clone)]
-pub struct Catalog {
-    source: Source,
-    opened: Arc<Collection>,
-    reading: ReadOptions,
-    task: Arc<Task>,
+pub struct Catalog(Arc<Shared>);
+
+struct Shared {
+    source: Arc<Collection>,
+    source_name: Option<String>,
+    database: Database,
+    opened: Mutex<HashMap<String, Arc<Collection>>>,
+    reading: Arc<ReadOptions>,
+    drafts: Mutex<Vec<Draft>>,
 }
 
 impl Catalog {
-    pub fn new(source: &Source, reading: &ReadOptions, task: &Arc<Task>) -> Result<Self> {
-        Ok(Self {
-            opened: source.open(task, reading)?,
-            source: source.clone(),
-            reading: reading.clone(),
-            task: task.clone(),
-        })
+    pub fn open(source: &Source, reading: Arc<ReadOptions>) -> Result<Self> {
+        let (collection, database) = source.open(&reading)?;
+        let name = if let Source::Collection { name, .. } = source { Some(name.clone()) } else { None };
+        Ok(Self::new(collection.into(), name, database, reading))
+    }
+
+    pub fn new(
+        source: Arc<Collection>,
+        source_name: Option<String>,
+        database: Database,
+        reading: Arc<ReadOptions>,
+    ) -> Self {
+        let opened = Mutex::new(source_name.iter().map(|name| (name.clone(), source.clone())).collect());
+        Self(Arc::new(Shared { source, source_name, database, opened, reading, drafts: Mutex::default() }))
+    }
+
+    #[must_use]
+    pub fn with(self, name: &str, collection: Collection) -> Self {
+        lock(&self.0.opened).insert(name.into(), collection.into());
+        self
     }
 
     /// The collection that the pipeline runs on.
     pub fn source(&self) -> &Arc<Collection> {
-        &self.opened
+        &self.0.source
     }
 
-    /// A collection of the source's database, which for a path is the folder that holds it.
+    /// A collection of the source's database.
     pub fn collection(&self, name: &str) -> Result<Arc<Collection>> {
-        let database = match &self.source {
-            Source::Collection { database, .. } => database.clone(),
-            Source::Path(path) => Path::new(".").join(path).with_file_name(""),
-        };
-        Source::Collection { database, name: name.into() }.open(&self.task, &self.reading)
+        let mut opened = lock(&self.0.opened);
+        if !opened.contains_key(name) {
+            opened.insert(name.into(), self.0.database.collection(name, &self.0.reading)?.into());
+        }
+        Ok(opened[name].clone())
+    }
+
+    /// Every collection that has been opened so far.
+    pub fn collections(&self) -> Vec<Arc<Collection>> {
+        lock(&self.0.opened).values().chain([&self.0.source]).cloned().collect()
+    }
+
+    /// `database.collection`. Without a name, the collection is the source.
+    pub fn namespace(&self, name: Option<&str>) -> String {
+        format!("{}.{}", self.0.database.name(), name.or(self.0.source_name.as_deref()).unwrap_or("source"))
+    }
+
+    /// Begins to write a collection, which must be one that we stored or a new one.
+    pub fn draft(&self, target: &Target, mode: Mode, task: &Arc<Task>) -> Result<Draft> {
+        let database = target.database.as_deref().filter(|name| *name != self.0.database.name());
+        let database = database.map_or(Ok(self.0.database.clone()), |name| self.0.database.sibling(name))?;
+        Draft::begin(&database, &target.collection, mode, task)
+    }
+
+    /// The draft is committed if the whole pipeline succeeds.
+    pub fn defer(&self, draft: Draft) {
+        lock(&self.0.drafts).push(draft);
+    }
+
+    pub fn take_drafts(&self) -> Vec<Draft> {
+        std::mem::take(&mut lock(&self.0.drafts))
     }
 }

@@ -2,14 +2,15 @@
 
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, OnceLock};
 
-use aggrow_document::Result;
+use aggrow_document::{Error, Result, code};
 use datafusion_execution::TaskContext;
 use datafusion_execution::config::SessionConfig;
 use datafusion_execution::disk_manager::DiskManagerBuilder;
 use datafusion_execution::memory_pool::FairSpillPool;
 use datafusion_execution::runtime_env::{RuntimeEnv, RuntimeEnvBuilder};
+use rayon::{ThreadPool, ThreadPoolBuilder};
 use tokio::runtime::{Handle, Runtime};
 
 use crate::run::{SpillFolder, from_datafusion, lock};
@@ -52,6 +53,8 @@ pub struct Resources {
     pub spill_folder: Arc<SpillFolder>,
     /// It starts when a plan first has one of DataFusion's own nodes.
     runtime: Mutex<Option<Runtime>>,
+    /// It starts when a file is first written.
+    encoders: OnceLock<Result<ThreadPool>>,
 }
 
 impl Engine {
@@ -66,7 +69,14 @@ impl Engine {
             .with_disk_manager_builder(disk)
             .build_arc()
             .map_err(from_datafusion)?;
-        Ok(Self(Arc::new(Resources { settings, memory_limit, environment, spill_folder, runtime: Mutex::default() })))
+        Ok(Self(Arc::new(Resources {
+            settings,
+            memory_limit,
+            environment,
+            spill_folder,
+            runtime: Mutex::default(),
+            encoders: OnceLock::new(),
+        })))
     }
 }
 
@@ -86,6 +96,16 @@ impl Resources {
             ),
         };
         Ok(runtime.handle().clone())
+    }
+
+    pub fn encoders(&self) -> Result<&ThreadPool> {
+        let start = || {
+            ThreadPoolBuilder::new()
+                .num_threads(self.settings.threads.get())
+                .build()
+                .map_err(|cause| Error::new(code::INTERNAL, cause))
+        };
+        self.encoders.get_or_init(start).as_ref().map_err(Error::clone)
     }
 
     pub fn task_context(&self) -> Arc<TaskContext> {

@@ -14,12 +14,16 @@
 mod catalog;
 mod engine;
 mod exec;
+mod export;
 mod query;
 mod run;
 mod source;
+mod store;
 
 pub use aggrow_document::{Document, Error, Kind, OwnedValue, Path, Result, Shape, Value, code, text};
-pub use aggrow_storage::ReadOptions;
+pub use aggrow_storage::{ReadOptions, Supply};
 pub use engine::{Engine, Settings};
+pub use export::Tabular;
 pub use query::{Batch, Plan, Query, Results};
 pub use source::Source;
+pub use store::{Existing, Import, Imported, Progress};

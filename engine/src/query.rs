@@ -7,13 +7,14 @@ use aggrow_document::column::Values;
 use aggrow_document::text::{self, Purpose};
 use aggrow_document::{Column, Document, Need, OwnedValue, Path, Result, Value, code, ensure, fail};
 use aggrow_operators::expression::Context;
-use aggrow_storage::{Collection, ReadOptions};
-use aggrow_translator::{Pipeline, Stage};
+use aggrow_storage::ReadOptions;
+use aggrow_translator::Pipeline;
 use datafusion_physical_plan::display::DisplayableExecutionPlan;
 
 use crate::catalog::Catalog;
 use crate::exec::{self, Input};
 use crate::run::{Task, catching, in_order};
+use crate::store::Draft;
 use crate::{Engine, Source};
 
 /// A pipeline, what it reads, and its options.
@@ -46,18 +47,20 @@ impl Query {
 /// A query that has been checked and planned. It runs once.
 pub struct Plan {
     pipeline: Pipeline,
-    collection: Arc<Collection>,
+    catalog: Catalog,
     root: Input,
-    task: Arc<Task>,
+    pub(crate) task: Arc<Task>,
 }
 
 /// Some consecutive results.
-pub struct Batch(Values);
+pub struct Batch(pub(crate) Values);
 
 /// The results of a query as they come. Dropping it stops the query.
 pub struct Results<T> {
     batches: Box<dyn Iterator<Item = Result<T>> + Send>,
     task: Arc<Task>,
+    /// What the pipeline has written is committed after its last result. `None` once it has failed or ended.
+    catalog: Option<Catalog>,
 }
 
 impl Engine {
@@ -67,13 +70,8 @@ impl Engine {
             let pipeline = Pipeline::parse(query.pipeline.get(), &context)?;
             let pipeline = if self.0.settings.rewrites { pipeline.rewritten() } else { pipeline };
             let task = Arc::new(Task::new(self.0.clone()));
-            let catalog = Catalog::new(&query.source, &query.reading, &task)?;
-            Ok(Plan {
-                root: exec::plan(&pipeline.lower(), &catalog, &task)?,
-                pipeline,
-                collection: catalog.source().clone(),
-                task,
-            })
+            let catalog = Catalog::open(&query.source, self.reading(&query.reading))?;
+            Ok(Plan { root: exec::plan(&pipeline.lower(), &catalog, &task)?, pipeline, catalog, task })
         })
     }
 }
@@ -95,7 +93,7 @@ impl Plan {
         let (root, task) = (self.root.clone(), self.task.clone());
         let batches =
             in_order(&self.task, move || root.open(&task), move |documents| convert(Batch::new(&documents)?))?;
-        Ok(Results { batches: Box::new(batches), task: self.task.clone() })
+        Ok(Results { batches: Box::new(batches), task: self.task.clone(), catalog: Some(self.catalog.clone()) })
     }
 
     /// The rewritten pipeline and the physical plan.
@@ -103,9 +101,9 @@ impl Plan {
         self.describe(&DisplayableExecutionPlan::new(&*self.root.0))
     }
 
-    /// Runs the query, drops the results, and explains it with what each operator did.
+    /// Runs the query, drops the results and whatever it would write, and explains it with what each operator did.
     pub fn analyze(&self) -> Result<String> {
-        self.run(|_| Ok(()))?.try_for_each(|batch| batch)?;
+        self.run(|_| Ok(()))?.batches.try_for_each(|batch| batch)?;
         let metrics = ["output_rows", "elapsed_compute", "spill_count", "spilled_bytes"].map(String::from);
         Ok(self.describe(&DisplayableExecutionPlan::with_metrics(&*self.root.0).set_metric_names(metrics.into())))
     }
@@ -120,26 +118,29 @@ impl Plan {
 
     /// The fields that decide which documents come out and that occur nowhere in the collection.
     pub fn absent_fields(&self) -> Result<Vec<Path>> {
-        let mut paths = self
-            .pipeline
-            .clone()
-            .pruned(Need::OUTLINE)
-            .stages
-            .first()
-            .map(Stage::need)
-            .iter()
-            .flat_map(Need::paths)
-            .collect::<Vec<_>>();
+        let mut paths = self.pipeline.clone().pruned(Need::OUTLINE).need().paths();
         if !paths.is_empty() {
-            let shape = self.collection.shape()?;
+            let shape = self.catalog.source().shape()?;
             paths.retain(|path| !shape.admits(path));
         }
         Ok(paths)
     }
 
-    /// Whether there is any file to read.
-    pub fn has_files(&self) -> bool {
-        self.collection.file_count() > 0
+    /// False if the source names a collection that its database does not have.
+    pub fn has_source(&self) -> bool {
+        self.catalog.source().exists()
+    }
+
+    /// Whether the pipeline ends by saving its documents, and so has no results.
+    pub fn is_silent(&self) -> bool {
+        self.pipeline.is_silent
+    }
+
+    /// Whether a file on this machine is among those of the collections that the query has opened.
+    pub fn reads(&self, path: &std::path::Path) -> bool {
+        let Ok(path) = path.canonicalize() else { return false };
+        let is_it = |name: &str| std::fs::canonicalize(name).is_ok_and(|file| file == path);
+        self.catalog.collections().iter().any(|collection| collection.files().iter().any(|file| is_it(file.name())))
     }
 }
 
@@ -167,7 +168,12 @@ impl<T> Iterator for Results<T> {
     type Item = Result<T>;
 
     fn next(&mut self) -> Option<Result<T>> {
-        self.batches.next()
+        let next = self.batches.next();
+        if let Some(Ok(_)) = next {
+            return next;
+        }
+        let drafts = self.catalog.take().map(|catalog| catalog.take_drafts()).unwrap_or_default();
+        next.or_else(|| catching(|| drafts.into_iter().try_for_each(Draft::commit)).err().map(Err))
     }
 }
 

@@ -4,47 +4,49 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use aggrow_document::{Result, Shape};
-use aggrow_storage::{Collection, DataFile, ReadOptions, locate};
+use aggrow_storage::store::Location;
+use aggrow_storage::{Collection, Database, ReadOptions, Supply, locate};
 
 use crate::Engine;
-use crate::run::{Task, fold};
 
-/// A collection to read.
+/// A collection to read. A path may also be an `s3://` URL.
 #[derive(Clone, Debug)]
 pub enum Source {
-    /// A file, a folder or a glob.
+    /// A file, a folder, a glob, or `-` for standard input.
     Path(PathBuf),
-    /// A collection of the database in a folder. One that does not exist is empty.
+    /// A collection of the database in a folder or an archive. One that does not exist is empty.
     Collection { database: PathBuf, name: String },
+    /// Documents that the program has or makes.
+    Supplied(Arc<dyn Supply>),
 }
 
 impl Source {
-    pub(crate) fn open(&self, task: &Task, options: &ReadOptions) -> Result<Arc<Collection>> {
-        let paths = match self {
-            Self::Path(path) => locate::files(path)?,
-            Self::Collection { database, name } => match locate::in_database(database, name)? {
-                Some(path) => locate::files(&path)?,
-                None => Vec::new(),
-            },
-        };
-        let opened = fold(
-            task,
-            paths.into_iter().map(Ok),
-            |_| Vec::new(),
-            |files, index, path| {
-                files.push((index, DataFile::open(path, options)?));
-                Ok(())
-            },
-        );
-        let mut files: Vec<_> = opened?.into_iter().flatten().collect();
-        files.sort_by_key(|(index, _)| *index);
-        Ok(Arc::new(Collection::new(files.into_iter().map(|(_, file)| file).collect())))
+    /// The collection, and the database in which stages look for others. For a path, that is the folder that holds it.
+    pub(crate) fn open(&self, options: &Arc<ReadOptions>) -> Result<(Collection, Database)> {
+        match self {
+            Self::Path(path) => {
+                let location = Location::parse(path)?;
+                Ok((locate::collection(&location, options)?, Database(locate::base(&location).parent())))
+            }
+            Self::Collection { database, name } => {
+                let database = Database(Location::parse(database)?);
+                Ok((database.collection(name, options)?, database))
+            }
+            Self::Supplied(supply) => {
+                Ok((Collection::supplied(supply.clone()), Database(Location::parse("".as_ref())?)))
+            }
+        }
     }
 }
 
 impl Engine {
     /// The types that occur at each path of a collection.
     pub fn shape(&self, source: &Source, options: &ReadOptions) -> Result<Shape> {
-        source.open(&Task::new(self.0.clone()), options)?.shape()
+        source.open(&self.reading(options))?.0.shape()
+    }
+
+    pub(crate) fn reading(&self, options: &ReadOptions) -> Arc<ReadOptions> {
+        let temp_dir = options.temp_dir.clone().or_else(|| Some(self.0.settings.temp_dir.clone()));
+        Arc::new(ReadOptions { temp_dir, ..options.clone() })
     }
 }

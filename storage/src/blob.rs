@@ -1,20 +1,31 @@
 //! An open file that any number of readers can read at positions of their own.
 
 use std::fs::File;
-use std::io::{self, BufReader, Read};
+use std::io::{self, BufReader, Read, Seek, SeekFrom};
+use std::ops::Range;
 use std::os::unix::fs::FileExt;
-use std::path::Path;
 use std::sync::Arc;
 
 use bytes::Bytes;
 use parquet::file::reader::{ChunkReader, Length};
 
+use crate::corrupt;
+
 /// Enough for nearly every page header.
-const HEADER_BYTES: usize = 256;
+pub const HEADER_BYTES: usize = 256;
+
+pub trait Ranges: Send + Sync {
+    fn read(&self, range: Range<u64>) -> io::Result<Bytes>;
+
+    /// Says what is about to be read, which lets a distant store fetch it in few requests.
+    fn prefetch(&self, _ranges: Vec<Range<u64>>) -> io::Result<()> {
+        Ok(())
+    }
+}
 
 #[derive(Clone)]
 pub struct Blob {
-    file: Arc<File>,
+    source: Arc<dyn Ranges>,
     len: u64,
 }
 
@@ -23,10 +34,41 @@ pub struct BlobReader {
     at: u64,
 }
 
+impl Ranges for File {
+    fn read(&self, range: Range<u64>) -> io::Result<Bytes> {
+        let mut bytes = vec![0; (range.end - range.start) as usize];
+        self.read_exact_at(&mut bytes, range.start).map(|()| bytes.into())
+    }
+}
+
+impl Ranges for Bytes {
+    fn read(&self, range: Range<u64>) -> io::Result<Bytes> {
+        Ok(self.slice(range.start as usize..range.end as usize))
+    }
+}
+
 impl Blob {
-    pub fn open(path: &Path) -> io::Result<Self> {
-        let file = File::open(path)?;
-        Ok(Self { len: file.metadata()?.len(), file: Arc::new(file) })
+    pub fn new(source: impl Ranges + 'static, len: u64) -> Self {
+        Self { source: Arc::new(source), len }
+    }
+
+    pub fn of_file(file: File) -> io::Result<Self> {
+        file.metadata().map(|metadata| metadata.len()).map(|len| Self::new(file, len))
+    }
+
+    pub fn size(&self) -> u64 {
+        self.len
+    }
+
+    pub fn read(&self, range: Range<u64>) -> io::Result<Bytes> {
+        if range.start > range.end || range.end > self.len {
+            return Err(io::Error::other(corrupt("the file ends before the data that it lists")));
+        }
+        if range.is_empty() { Ok(Bytes::new()) } else { self.source.read(range) }
+    }
+
+    pub fn prefetch(&self, ranges: impl IntoIterator<Item = Range<u64>>) -> io::Result<()> {
+        self.source.prefetch(ranges.into_iter().map(|range| range.start..range.end.min(self.len)).collect())
     }
 
     pub fn reader(&self, at: u64) -> BlobReader {
@@ -36,7 +78,11 @@ impl Blob {
 
 impl Read for BlobReader {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        self.blob.file.read_at(buffer, self.at).inspect(|&read| self.at += read as u64)
+        let end = self.blob.len.min(self.at.saturating_add(buffer.len() as u64));
+        let bytes = self.blob.read(self.at.min(end)..end)?;
+        buffer[..bytes.len()].copy_from_slice(&bytes);
+        self.at += bytes.len() as u64;
+        Ok(bytes.len())
     }
 }
 
@@ -54,11 +100,18 @@ impl ChunkReader for Blob {
     }
 
     fn get_bytes(&self, start: u64, length: usize) -> parquet::errors::Result<Bytes> {
-        if start.saturating_add(length as u64) > self.len {
-            return Err(parquet::errors::ParquetError::EOF("the file ends before the data that it lists".into()));
-        }
-        let mut bytes = vec![0; length];
-        self.file.read_exact_at(&mut bytes, start)?;
-        Ok(bytes.into())
+        Ok(self.read(start..start.saturating_add(length as u64))?)
+    }
+}
+
+impl Seek for BlobReader {
+    fn seek(&mut self, target: SeekFrom) -> io::Result<u64> {
+        let at = match target {
+            SeekFrom::Start(at) => Some(at),
+            SeekFrom::End(step) => self.blob.len.checked_add_signed(step),
+            SeekFrom::Current(step) => self.at.checked_add_signed(step),
+        };
+        self.at = at.ok_or(io::ErrorKind::UnexpectedEof)?;
+        Ok(self.at)
     }
 }

@@ -1,105 +1,107 @@
 //! The files of a collection, in natural order.
 
-use std::io::Read;
-use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
 
 use aggrow_document::{Need, Result, Shape};
+use aggrow_operators::query::Predicate;
 
-use crate::blob::Blob;
-use crate::parquet::{self, ParquetFile};
-use crate::part::Part;
-use crate::{ReadOptions, guarded, in_file, json};
+use crate::Supply;
+use crate::file::{DataFile, Parts};
+use crate::scan::Scan;
+use crate::stored::Snapshot;
 
 /// A row group is shared among threads only in pieces of at least this many rows, since each decodes its dictionaries.
-const SMALLEST_PIECE: usize = 1 << 17;
-
-pub enum DataFile {
-    Parquet(Arc<ParquetFile>),
-    Json(Arc<Path>),
-}
+const SMALLEST_PIECE: usize = 1 << 18;
 
 #[derive(Default)]
 pub struct Collection {
-    files: Vec<DataFile>,
-}
-
-pub type Parts = Box<dyn Iterator<Item = Result<Part>> + Send>;
-
-impl DataFile {
-    /// Tells the format from the content, and reads the footer if there is one.
-    pub fn open(path: PathBuf, options: &ReadOptions) -> Result<Self> {
-        guarded(&path.clone(), || {
-            let (blob, mut start) = (Blob::open(&path)?, Vec::new());
-            blob.reader(0).take(parquet::MAGIC.len() as u64).read_to_end(&mut start)?;
-            let is_named_parquet = path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("parquet"));
-            if start == parquet::MAGIC || is_named_parquet {
-                return Ok(Self::Parquet(Arc::new(ParquetFile::open(path, &blob, options)?)));
-            }
-            Ok(Self::Json(path.into()))
-        })
-    }
-
-    fn parts(&self, rows_per_part: usize) -> Parts {
-        match self {
-            Self::Parquet(file) => {
-                let groups = file.row_groups().flat_map(move |group| group.split(rows_per_part));
-                Box::new(groups.map(|group| Ok(Part::Rows(group))))
-            }
-            Self::Json(path) => {
-                let path = path.clone();
-                match std::fs::File::open(&path) {
-                    Ok(file) => Box::new(json::blocks(Box::new(file)).map(move |block| match block {
-                        Ok(decode) => Ok(Part::Block(path.clone(), decode)),
-                        Err(error) => Err(in_file(error, &path)),
-                    })),
-                    Err(error) => Box::new(std::iter::once(Err(in_file(error.into(), &path)))),
-                }
-            }
-        }
-    }
+    files: Vec<Arc<DataFile>>,
+    exists: bool,
+    bytes_read: Arc<AtomicU64>,
+    /// They keep the files of stored collections from being cleaned away.
+    snapshots: Vec<Arc<Snapshot>>,
 }
 
 impl Collection {
-    pub fn new(files: Vec<DataFile>) -> Self {
-        Self { files }
+    pub(crate) fn new(files: impl IntoIterator<Item = DataFile>) -> Self {
+        Self { files: files.into_iter().map(Arc::new).collect(), exists: true, ..Self::default() }
+    }
+
+    pub fn supplied(supply: Arc<dyn Supply>) -> Self {
+        Self::new([DataFile::supplied("the supplied documents", supply, &Arc::default())])
+    }
+
+    pub(crate) fn holding(mut self, snapshot: Arc<Snapshot>) -> Self {
+        self.snapshots.push(snapshot);
+        self
+    }
+
+    /// The documents of one collection after another.
+    pub fn concat(collections: impl IntoIterator<Item = Self>) -> Self {
+        let mut all = Self::new([]);
+        for Self { files, snapshots, .. } in collections {
+            all.files.extend(files);
+            all.snapshots.extend(snapshots);
+        }
+        all
+    }
+
+    /// False for a name that a database does not have. Such a collection reads as empty.
+    pub fn exists(&self) -> bool {
+        self.exists
+    }
+
+    pub fn files(&self) -> &[Arc<DataFile>] {
+        &self.files
     }
 
     pub fn file_count(&self) -> usize {
         self.files.len()
     }
 
+    /// The size of the files. A pipe counts as nothing.
+    pub fn byte_size(&self) -> u64 {
+        self.files.iter().map(|file| file.size()).sum()
+    }
+
+    /// About how much of the files has been handed to scans.
+    pub fn bytes_read(&self) -> u64 {
+        self.bytes_read.load(Relaxed)
+    }
+
     /// Whether every part can be read again.
     pub fn is_seekable(&self) -> bool {
-        self.files.iter().all(|file| matches!(file, DataFile::Parquet(_)))
+        self.files.iter().all(|file| file.is_seekable())
     }
 
-    /// The parts in natural order, small enough to keep `threads` busy.
-    pub fn parts(self: &Arc<Self>, threads: usize) -> Parts {
-        let rows = |file: &DataFile| match file {
-            DataFile::Parquet(file) => file.row_groups().map(|group| group.rows.len()).sum(),
-            DataFile::Json(_) => 0,
+    /// The parts of some of the files, small enough to keep `threads` busy.
+    pub fn parts(&self, files: Vec<Arc<DataFile>>, threads: usize) -> Parts {
+        let rows: usize = files.iter().filter_map(|file| file.parquet()).map(|file| file.rows()).sum();
+        let (rows_per_part, progress) =
+            ((rows / (4 * threads)).max(SMALLEST_PIECE).next_power_of_two(), self.bytes_read.clone());
+        let parts = move |file: Arc<DataFile>| {
+            file.parts(rows_per_part, &progress).unwrap_or_else(|error| Box::new(std::iter::once(Err(error))))
         };
-        let share = self.files.iter().map(rows).sum::<usize>() / (4 * threads);
-        let (collection, rows_per_part) = (self.clone(), share.max(SMALLEST_PIECE).next_power_of_two());
-        Box::new((0..self.files.len()).flat_map(move |file| collection.files[file].parts(rows_per_part)))
+        Box::new(files.into_iter().flat_map(parts))
     }
 
-    /// The types at each path, from the footers where there are any and otherwise from every document.
+    /// The types at each path, from the footers that show them all and otherwise from every document.
     pub fn shape(&self) -> Result<Shape> {
-        let mut shape = Shape::default();
+        let (mut shape, scan) = (Shape::default(), Scan::new(Predicate::ALWAYS, Need::Whole, 8192));
         for file in &self.files {
-            if let DataFile::Parquet(file) = file {
-                file.describe(&mut shape);
-                continue;
-            }
-            for part in file.parts(usize::MAX) {
-                if let Part::Block(path, decode) = part? {
-                    guarded(&path, || decode(&Need::Whole))?
-                        .values()
-                        .iter()
-                        .for_each(|document| shape.observe(document));
+            match file.parquet().filter(|file| file.root().is_regular() && file.amendments.types.is_empty()) {
+                Some(file) => {
+                    file.root().describe(&mut shape);
+                    file.amendments.fields.iter().for_each(|(name, value)| shape.field_mut(name).allow(value.kind()));
                 }
+                None => file.parts(usize::MAX, &self.bytes_read)?.try_for_each(|part| {
+                    scan.run(part?, &mut |batch| {
+                        batch.documents.values().iter().for_each(|document| shape.observe(document));
+                        Ok(())
+                    })
+                })?,
             }
         }
         Ok(shape)

@@ -1,38 +1,48 @@
-//! Finds collections and scans their files into columns.
+//! Finds collections, scans their files into columns, and stores collections of our own.
 
+mod amendments;
+mod arrow;
 mod blob;
-mod chunks;
 mod collection;
-mod json;
+mod csv_writer;
+mod database;
+pub mod dump;
+mod file;
+mod formats;
 pub mod locate;
-mod map;
 mod meaning;
+mod medium;
 mod options;
 mod parquet;
-mod part;
+mod partitions;
 mod scan;
+pub mod shred;
+pub mod store;
+pub mod stored;
+mod supply;
+mod tree;
 
 use std::fmt::Display;
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::path::Path;
 
 use aggrow_document::{Error, Result, code};
-pub use collection::{Collection, DataFile, Parts};
+pub use arrow::BatchReader;
+pub use blob::Blob;
+pub use collection::Collection;
+pub use csv_writer::CsvColumns;
+pub use database::Database;
+pub use file::{DataFile, Part, Parts};
 pub use options::ReadOptions;
-pub use parquet::RowGroup;
-pub use part::Part;
+pub use parquet::{RowGroup, write as write_parquet};
 pub use scan::{Batch, Counters, Scan};
+pub use supply::Supply;
 
 fn corrupt(cause: impl Display) -> Error {
     Error::new(code::DATA_CORRUPTION, cause)
 }
 
-fn in_file(error: Error, path: &Path) -> Error {
-    error.within(path.display())
-}
-
 /// Names the file in any failure. The `parquet` crate panics on some damaged files, and that is a failure too.
-fn guarded<T>(path: &Path, read: impl FnOnce() -> Result<T>) -> Result<T> {
+fn guarded<T>(file: &str, read: impl FnOnce() -> Result<T>) -> Result<T> {
     let outcome = catch_unwind(AssertUnwindSafe(read)).unwrap_or_else(|_| Err(corrupt("the file is damaged")));
-    outcome.map_err(|error| in_file(error, path))
+    outcome.map_err(|error| error.within(file))
 }

@@ -39,6 +39,11 @@ pub enum Meaning {
         subtype: u8,
     },
     ObjectId,
+    /// The bytes of BSON's own decimal.
+    Decimal128,
+    Code,
+    /// A type byte and a BSON payload.
+    Tagged,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -50,6 +55,7 @@ pub enum Unit {
     Nanos,
 }
 
+pub const UUID_SUBTYPE: u8 = 4;
 const JULIAN_DAY_OF_1970: i64 = 2_440_588;
 
 impl Meaning {
@@ -58,13 +64,14 @@ impl Meaning {
         Some(match self {
             Self::Itself(kind) => kind,
             Self::Unsigned | Self::Time(_) => Kind::Long,
-            Self::Decimal { .. } => Kind::Decimal,
+            Self::Decimal { .. } | Self::Decimal128 => Kind::Decimal,
+            Self::Code => Kind::Code,
             Self::Date(_) | Self::Int96 => Kind::Date,
             Self::Float16 => Kind::Double,
             Self::Text => Kind::String,
             Self::Binary { .. } => Kind::Binary,
             Self::ObjectId => Kind::ObjectId,
-            Self::Json | Self::Bson => return None,
+            Self::Json | Self::Bson | Self::Tagged => return None,
         })
     }
 
@@ -98,6 +105,15 @@ impl Meaning {
         Ok(match self {
             Self::Text => Column::strings(values),
             Self::ObjectId => Column::payloads(Kind::ObjectId, sized(values, 12)?),
+            Self::Decimal128 => Column::payloads(Kind::Decimal, sized(values, 16)?),
+            Self::Code => values.iter().map(Value::Code).collect(),
+            Self::Tagged => values
+                .iter()
+                .map(|bytes| match bytes {
+                    [kind, payload @ ..] => Value::parse(*kind, payload),
+                    [] => Err(corrupt("a value has no type")),
+                })
+                .collect::<Result<_>>()?,
             Self::Bson => {
                 values.iter().try_for_each(|bytes| Document::parse(bytes).map(drop))?;
                 Column::bson(values)
@@ -162,7 +178,7 @@ fn big_endian_decimal(bytes: &[u8], scale: i32) -> Result<Decimal> {
 }
 
 /// Rounds half to even beyond 34 digits.
-pub fn wide_decimal(units: i256, scale: i32) -> Decimal {
+fn wide_decimal(units: i256, scale: i32) -> Decimal {
     match units.to_i128() {
         Some(units) => Decimal::from_scaled(units, scale),
         None => Decimal::from_digits(&format!("{units}E{}", -scale)),

@@ -10,9 +10,9 @@ use aggrow_document::column::{Mask, rows_of};
 use aggrow_document::{Column, Need, Result};
 use aggrow_operators::query::Predicate;
 
+use crate::file::Part;
 use crate::guarded;
 use crate::parquet::{GroupStatistics, Reader, RowGroup};
-use crate::part::Part;
 
 /// A batch of wide rows has fewer, so that it stays near the processor.
 const BATCH_BYTES: usize = 4 << 20;
@@ -27,6 +27,8 @@ pub struct Scan {
 
 #[derive(Default)]
 pub struct Counters {
+    /// The files that a manifest ruled out unopened.
+    pub files_skipped: AtomicUsize,
     pub row_groups_read: AtomicUsize,
     pub row_groups_skipped: AtomicUsize,
     /// The rows that the page index ruled out, within the row groups that were read.
@@ -73,7 +75,7 @@ impl Scan {
     }
 
     fn run_row_group(&self, group: &RowGroup, sink: &mut dyn FnMut(Batch) -> Result<()>) -> Result<()> {
-        let (statistics, path) = (GroupStatistics::new(group), &group.file.path);
+        let (statistics, path) = (GroupStatistics::new(group), &group.file.name);
         let Some(filter) = guarded(path, || Ok(self.filter.undecided(&statistics)))? else {
             self.counters.row_groups_skipped.fetch_add(1, Relaxed);
             return Ok(());
@@ -125,7 +127,7 @@ impl Scan {
     /// Reads the `need`ed parts of the documents at ascending positions in a row group.
     pub fn fetch(&self, group: &RowGroup, positions: &[u32], need: &Need) -> Result<Column> {
         let batch_rows = self.batch_rows(group, need) as u32;
-        guarded(&group.file.path, || {
+        guarded(&group.file.name, || {
             let mut reader = group.reader()?;
             let read = |near: &[u32]| {
                 let documents = reader.read(near[0] as usize..near[near.len() - 1] as usize + 1, need)?;

@@ -2,6 +2,8 @@
 
 use arrow_buffer::{ArrowNativeType, Buffer, ScalarBuffer};
 
+use super::exceptions::ROWS_PER_EXCEPTION;
+use super::gaps::Exceptions;
 use super::{Column, Data, Gaps, Mask, Spans};
 use crate::{Kind, Value};
 
@@ -27,6 +29,10 @@ impl Builder {
     #[inline]
     pub fn len(&self) -> usize {
         self.kinds.len()
+    }
+
+    pub fn reserve_bytes(&mut self, bytes: usize) {
+        self.payloads.reserve(bytes);
     }
 
     pub fn is_empty(&self) -> bool {
@@ -70,6 +76,11 @@ impl Builder {
         self.payloads.shrink_to_fit();
         Column::dynamic(self.kinds, Spans::contiguous(self.offsets.into(), Buffer::from_vec(self.payloads)))
     }
+
+    pub(super) fn finish_dynamic(self) -> Column {
+        let payloads = Spans::contiguous(self.offsets.into(), Buffer::from_vec(self.payloads));
+        Column::new(self.kinds.len(), Data::Dynamic(self.kinds.into(), payloads))
+    }
 }
 
 impl<'a> FromIterator<Value<'a>> for Column {
@@ -82,18 +93,22 @@ impl<'a> FromIterator<Value<'a>> for Column {
 }
 
 impl Column {
-    /// A column of BSON payloads, typed if all but the null and missing ones have one common type.
+    /// A column of BSON payloads, typed if nearly all but the null and missing ones have one common type.
     pub(super) fn dynamic(kinds: Vec<u8>, payloads: Spans) -> Self {
         const NULL: u8 = Kind::Null as u8;
         let len = kinds.len();
         let is_gap = |kind: u8| kind == Kind::Missing as u8 || kind == NULL;
-        let usual = kinds.iter().copied().find(|&kind| !is_gap(kind)).or(kinds.first().copied()).unwrap_or_default();
-        let count = |wanted: &dyn Fn(u8) -> bool| kinds.iter().filter(|&&kind| wanted(kind)).count();
-        let exceptions = kinds.iter().filter(|&&kind| kind != usual).count();
+        // The middle one of the first few is the usual type even if an exception comes first.
+        let mut firsts: Vec<u8> = kinds.iter().copied().filter(|&kind| !is_gap(kind)).take(7).collect();
+        firsts.sort_unstable();
+        let usual = firsts.get(firsts.len() / 2).or(kinds.first()).copied().unwrap_or_default();
+        let others = kinds.iter().filter(|&&kind| kind != usual).count();
+        let exceptions =
+            if others > 0 { kinds.iter().filter(|&&kind| kind != usual && !is_gap(kind)).count() } else { 0 };
         let kind = Kind::from_byte(usual);
         let column = match kind {
-            Kind::Missing | Kind::Null if exceptions == 0 => return Self::constant(Value::decode(kind, &[]), len),
-            _ if exceptions > 0 && exceptions != count(&is_gap) => None,
+            Kind::Missing | Kind::Null if others == 0 => return Self::constant(Value::decode(kind, &[]), len),
+            _ if exceptions * ROWS_PER_EXCEPTION > len => None,
             Kind::Bool => Some(Self::bools(Mask::collect_bool(len, |row| payloads.get(row) == [1]))),
             Kind::Int => Some(Self::ints(read_numbers(&payloads, i32::from_le_bytes))),
             Kind::Long => Some(Self::longs(read_numbers(&payloads, i64::from_le_bytes))),
@@ -102,12 +117,17 @@ impl Column {
             Kind::String => Some(Self::strings(unframe_strings(&payloads))),
             _ => None,
         };
-        let rows_of_kind = |wanted| Mask::collect_bool(len, |row| kinds[row] == wanted);
-        match column {
-            Some(column) if exceptions == 0 => column,
-            Some(column) => column.with_gaps(Some(Gaps { filled: rows_of_kind(usual), null: rows_of_kind(NULL) })),
-            None => Self::new(len, Data::Dynamic(kinds.into(), payloads)),
+        let Some(column) = column else { return Self::new(len, Data::Dynamic(kinds.into(), payloads)) };
+        if others == 0 {
+            return column;
         }
+        let exceptional = Self::pack(&kinds, |kind| kind != usual && !is_gap(kind));
+        let exception = |row: usize| (row as u32, Value::decode(Kind::from_byte(kinds[row]), payloads.get(row)));
+        column.with_gaps(Some(Gaps {
+            filled: Self::pack(&kinds, |kind| kind == usual),
+            null: Self::pack(&kinds, |kind| kind == NULL),
+            exceptions: Exceptions::collect(exceptional.set_indices().map(exception)),
+        }))
     }
 }
 
@@ -118,7 +138,7 @@ fn read_numbers<T: ArrowNativeType, const N: usize>(payloads: &Spans, read: fn([
 /// Leaves out each string's length before it and the zero byte after it.
 fn unframe_strings(payloads: &Spans) -> Spans {
     let unframe = |(row, payload): (usize, &[u8])| match payload.len() as u64 {
-        0 => (0, 0),
+        0..5 => (0, 0),
         size => (payloads.start(row) + 4, payloads.start(row) + size - 1),
     };
     let (starts, ends) = payloads.iter().enumerate().map(unframe).unzip();

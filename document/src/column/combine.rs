@@ -4,6 +4,8 @@ use std::sync::Arc;
 
 use arrow_buffer::{ArrowNativeType, BooleanBufferBuilder, ScalarBuffer};
 
+use super::exceptions::ROWS_PER_EXCEPTION;
+use super::gaps::Exceptions;
 use super::{Builder, Column, Data, Entries, Field, Gap, Gaps, Lists, Mask, uniform};
 use crate::Kind;
 
@@ -90,8 +92,16 @@ impl Column {
         };
         let gaps = parts.iter().any(|part| part.gaps.is_some()).then(|| {
             let gaps: Vec<Gaps> = parts.iter().map(Self::gaps_or_none).collect();
-            let filled = join_masks(gaps.iter().map(|gaps| &gaps.filled), len);
-            Gaps { filled, null: join_masks(gaps.iter().map(|gaps| &gaps.null), len) }
+            let starts = parts.iter().scan(0, |start, part| Some(std::mem::replace(start, *start + part.len as u32)));
+            let exceptions = gaps
+                .iter()
+                .zip(starts)
+                .flat_map(|(gaps, start)| gaps.each_exception().map(move |(row, value)| (start + row, value)));
+            Gaps {
+                filled: join_masks(gaps.iter().map(|gaps| &gaps.filled), len),
+                null: join_masks(gaps.iter().map(|gaps| &gaps.null), len),
+                exceptions: Exceptions::collect(exceptions),
+            }
         });
         Some(column.with_gaps(gaps))
     }
@@ -106,7 +116,7 @@ impl Column {
             }
             (Data::Constant(value), _) if value.kind() == Kind::Null => Gap::Null,
             (Data::Constant(value), _) if value.kind() == Kind::Missing => Gap::Missing,
-            _ if self.kind() != model.kind() => return None,
+            _ if self.filled_kind() != model.filled_kind() => return None,
             (Data::Constant(value), _) => {
                 let single = Self::from_iter([value.get()]);
                 return single.is_typed().then(|| single.take(&vec![0; self.len]));
@@ -137,16 +147,20 @@ impl Column {
             return Self::dictionary(codes, Entries::new(&Self::from_iter([unmarked, marked])));
         }
         let gap = [Gap::Missing, Gap::Null].into_iter().find(|gap| unmarked.kind() == Some(gap.value().kind()));
-        if let (Some(gap), None, true) = (gap, &marked.gaps, marked.is_typed() && !marked.is_nested()) {
+        let are_exceptions =
+            unmarked.len * ROWS_PER_EXCEPTION <= mask.len() && unmarked.flatten().kind() != marked.kind();
+        if (gap.is_some() || are_exceptions) && marked.gaps.is_none() && marked.is_typed() && !marked.is_nested() {
             // A gap's slot may hold anything, so it repeats the value before it.
             let mut seen = 0u32;
             let source = |is_marked: bool| {
                 seen += u32::from(is_marked);
                 seen.saturating_sub(1)
             };
-            return marked
-                .take(&mask.iter().map(source).collect::<Vec<_>>())
-                .with_gaps(Some(Gaps::new(mask.clone(), gap)));
+            let spread = marked.take(&mask.iter().map(source).collect::<Vec<_>>());
+            return match gap {
+                Some(gap) => spread.with_gaps(Some(Gaps::new(mask.clone(), gap))),
+                None => spread.with_exceptions(&!mask, unmarked.values().iter()),
+            };
         }
         let mut next = [marked.len as u32, 0];
         let source = |is_marked: bool| {
@@ -187,7 +201,8 @@ impl Column {
             _ => return None,
         };
         let gaps = self.gaps_or_none();
-        let gaps = Gaps { filled: &gaps.filled & kept, null: &(&gaps.null & kept) | &null };
+        let exceptions = Exceptions::collect(gaps.each_exception().filter(|(row, _)| kept.value(*row as usize)));
+        let gaps = Gaps { filled: &gaps.filled & kept, null: &(&gaps.null & kept) | &null, exceptions };
         Some(Self::new(self.len, data).with_gaps(Some(gaps)))
     }
 }

@@ -62,9 +62,22 @@ impl Column {
         Self::new(len, Data::Documents(Arc::new(Documents { fields, base: None })))
     }
 
+    /// Documents of the named columns, in the order that each row of `base` has them, and of its other fields.
+    pub fn documents_over(base: Self, fields: Vec<Field>) -> Self {
+        base.overlay(fields, true)
+    }
+
     fn overlay(self, fields: Vec<Field>, is_visible: bool) -> Self {
         let (len, base) = (self.len, Some(Base { column: self, is_visible }));
         Self::new(len, Data::Documents(Arc::new(Documents { fields, base })))
+    }
+
+    /// The fields of every document in order, if the layout fixes them.
+    pub fn named_fields(&self) -> Option<&[Field]> {
+        match &self.data {
+            Data::Documents(documents) if documents.base.is_none() && self.kind().is_some() => Some(&documents.fields),
+            _ => None,
+        }
     }
 
     /// The field of each document. It is missing in rows that hold anything else.
@@ -84,7 +97,7 @@ impl Column {
             }
             _ => match self.as_constant() {
                 Some(Value::Document(document)) => Self::constant(document.get(name), self.len),
-                _ => Self::missing(self.len),
+                _ => self.field_of_exceptions(name).unwrap_or_else(|| Self::missing(self.len)),
             },
         }
     }

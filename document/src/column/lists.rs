@@ -149,7 +149,7 @@ impl Column {
             Data::Constant(value) if value.kind() == Kind::Array => {
                 Some(Self::from_iter([value.get()]).arrays()?.take(&vec![0; self.len]))
             }
-            _ => None,
+            _ => self.arrays_of_exceptions(),
         }
     }
 }

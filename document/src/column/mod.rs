@@ -5,6 +5,7 @@ mod combine;
 mod dictionary;
 mod documents;
 mod encode;
+mod exceptions;
 mod gaps;
 mod lists;
 mod select;
@@ -17,6 +18,7 @@ pub use arrow_buffer::{BooleanBuffer as Mask, ScalarBuffer};
 pub use builder::Builder;
 pub use dictionary::{Dictionary, Entries, MemoKey};
 pub use documents::{Documents, Field};
+pub use exceptions::Blender;
 pub use gaps::{Gap, Gaps};
 pub use lists::Lists;
 pub use select::{filter_bits, ranks, rows_of, take_bits};
@@ -127,8 +129,12 @@ impl Column {
         }
     }
 
-    /// The type of every row outside the gaps, if the layout fixes it.
+    /// The type of every row that is not null or missing, if the layout fixes it.
     pub fn kind(&self) -> Option<Kind> {
+        self.filled_kind().filter(|_| self.gaps.as_ref().is_none_or(|gaps| gaps.exceptions.is_none()))
+    }
+
+    fn filled_kind(&self) -> Option<Kind> {
         Some(match &self.data {
             Data::Dictionary(_) | Data::Dynamic(..) => return None,
             Data::Constant(value) => value.kind(),
@@ -156,7 +162,8 @@ impl Column {
             Data::Documents(documents) => documents.columns().map(Self::memory_size).sum(),
             Data::Lists(lists) => 4 * self.len + lists.elements().memory_size(),
         };
-        size_of::<Self>() + data + self.gaps.as_ref().map_or(0, |_| self.len / 4)
+        let gaps = |gaps: &Gaps| self.len / 4 + gaps.exceptions().map_or(0, |(_, values)| values.memory_size());
+        size_of::<Self>() + data + self.gaps.as_ref().map_or(0, gaps)
     }
 }
 

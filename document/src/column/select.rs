@@ -23,7 +23,7 @@ impl Column {
             Data::Documents(documents) => Data::Documents(documents.map(|column| column.take(rows))),
             Data::Lists(lists) => Data::Lists(lists.take(rows)),
         };
-        Self::new(rows.len(), data).with_gaps(self.gaps.as_ref().map(|gaps| gaps.map(|mask| take_bits(mask, rows))))
+        Self::new(rows.len(), data).with_gaps(self.gaps.as_ref().map(|gaps| gaps.take(rows)))
     }
 
     /// Like [`Column::take`], for rows that repeat: values stay where they are and are computed on once.
@@ -32,7 +32,7 @@ impl Column {
         match &self.data {
             Data::Constant(_) | Data::Dictionary(_) => self.take(rows),
             Data::Documents(documents) => {
-                let gaps = self.gaps.as_ref().map(|gaps| gaps.map(|mask| take_bits(mask, rows)));
+                let gaps = self.gaps.as_ref().map(|gaps| gaps.take(rows));
                 Self::new(rows.len(), Data::Documents(documents.map(|column| column.repeat(rows)))).with_gaps(gaps)
             }
             _ => Self::dictionary(rows.clone(), Entries::new(self)),
@@ -62,7 +62,7 @@ impl Column {
             Data::Documents(documents) => Data::Documents(documents.map(|column| column.slice(start, len))),
             Data::Lists(lists) => Data::Lists(lists.slice(start, len)),
         };
-        Self::new(len, data).with_gaps(self.gaps.as_ref().map(|gaps| gaps.map(|mask| mask.slice(start, len))))
+        Self::new(len, data).with_gaps(self.gaps.as_ref().map(|gaps| gaps.slice(start, len)))
     }
 }
 

@@ -13,6 +13,15 @@ impl Values {
         self.0.scalar(row)
     }
 
+    #[must_use]
+    pub fn slice(&self, start: usize, len: usize) -> Self {
+        Self(self.0.slice(start, len))
+    }
+
+    pub fn into_column(self) -> Column {
+        self.0
+    }
+
     pub fn iter(&self) -> impl ExactSizeIterator<Item = Value<'_>> + Clone {
         (0..self.0.len).map(|row| self.get(row))
     }
@@ -67,6 +76,7 @@ impl Column {
             }
             _ if !self.is_nested() => self.clone(),
             (_, None) if self.len > 0 => Self::constant(self.scalar(0), self.len),
+            _ if self.kind().is_none() => (0..self.len).map(|row| self.scalar(row)).collect(),
             _ => {
                 let empty = Value::decode(self.kind().unwrap_or(Kind::Document), Document::EMPTY.as_bytes());
                 let gaps = self.gaps_or_none();
@@ -86,7 +96,7 @@ impl Column {
                 let results = dictionary.entries().column().has_kind(test);
                 take_bits(&results, dictionary.codes())
             }
-            _ => self.patch_gaps(uniform(self.kind().is_some_and(test), self.len), |gap| test(gap.kind())),
+            _ => self.patch_gaps(uniform(self.filled_kind().is_some_and(test), self.len), |gap| test(gap.kind())),
         }
     }
 
@@ -154,13 +164,14 @@ impl Column {
             (!&gaps.filled)
                 .set_indices()
                 .for_each(|row| words[row] = if gaps.null.value(row) { null } else { missing });
+            gaps.each_exception().for_each(|(row, value)| words[row as usize] = word(value));
         }
         words
     }
 
     fn patch_gaps(&self, results: Mask, test: impl Fn(Value) -> bool) -> Mask {
         match &self.gaps {
-            Some(gaps) => gaps.patch(&results, test(Value::Null), test(Value::Missing)),
+            Some(gaps) => gaps.patch(&results, &test),
             None => results,
         }
     }

@@ -4,12 +4,17 @@ mod constructors;
 mod parse;
 mod print;
 mod scalars;
+mod selection;
+mod skim;
 mod wrappers;
 
 use std::fmt::Display;
 
 pub use parse::{Parser, Purpose, SyntaxError, parse};
 pub use print::{Style, print};
+pub use scalars::{date, object_id};
+pub use selection::Selection;
+pub use wrappers::unwrap_member;
 
 /// Lists items with commas between them.
 pub fn join(items: impl IntoIterator<Item = impl Display>) -> String {

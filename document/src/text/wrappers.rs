@@ -15,7 +15,19 @@ pub fn unwrap(wrapper: Document, purpose: Purpose, out: &mut Vec<u8>) -> Read<Op
     }
 }
 
-fn unwrap_single(name: &str, inner: Value, purpose: Purpose, out: &mut Vec<u8>) -> Read<Option<Kind>> {
+/// Like [`unwrap`] for a wrapper of one field, which a columnar file may have given its proper type already.
+pub fn unwrap_member(name: &str, inner: Value, out: &mut Vec<u8>) -> Read<Option<Kind>> {
+    match (name, inner) {
+        ("$date", Value::Date(_)) | ("$numberDecimal", Value::Decimal(_)) => Ok(Some(emit(inner, out))),
+        ("$numberDouble", _) if let Some(number) = inner.as_f64() => Ok(Some(emit(Value::Double(number), out))),
+        ("$numberDecimal", _) if let Some(number) = inner.as_f64() => {
+            Ok(Some(emit(scalars::decimal(&number.to_string())?, out)))
+        }
+        _ => unwrap_single(name, inner, Purpose::Data, out),
+    }
+}
+
+pub(super) fn unwrap_single(name: &str, inner: Value, purpose: Purpose, out: &mut Vec<u8>) -> Read<Option<Kind>> {
     let part = |part: &str| match inner {
         Value::Document(parts) if !parts.get(part).is_missing() => Ok(parts.get(part)),
         _ => Err(format!("{name} needs a document with the field '{part}'")),

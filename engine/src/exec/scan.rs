@@ -6,11 +6,11 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use aggrow_document::Result;
 use aggrow_document::text::join;
-use aggrow_storage::{Collection, Counters, Scan};
+use aggrow_storage::{Collection, Counters, Parts, Scan};
 use aggrow_translator::ScanSpec;
 
 use super::{Operator, Site};
-use crate::run::{Flow, Morsel, Sink, Task, lock};
+use crate::run::{Flow, Morsel, Sink, Task, fold, lock};
 
 pub struct Scanner {
     pub collection: Arc<Collection>,
@@ -22,22 +22,42 @@ impl Scanner {
     pub fn new(collection: Arc<Collection>, spec: ScanSpec, task: &Task) -> Self {
         Self { collection, scan: Scan::new(spec.filter.clone(), spec.need.clone(), task.batch_rows), spec }
     }
+
+    /// Opens the files that may have a match, side by side, and gives their parts.
+    pub fn parts(&self, task: &Task) -> Result<Parts> {
+        let files = self.collection.files();
+        let wanted = fold(
+            task,
+            files.iter().map(Ok),
+            |_| Vec::new(),
+            |wanted, index, file| {
+                wanted.extend(file.prepare(&self.spec.filter)?.then_some(index));
+                Ok(())
+            },
+        );
+        let mut wanted = wanted?.concat();
+        wanted.sort_unstable();
+        self.scan.counters.files_skipped.fetch_add(files.len() - wanted.len(), Relaxed);
+        Ok(self.collection.parts(wanted.into_iter().map(|index| files[index].clone()).collect(), task.threads))
+    }
 }
 
 impl Operator for Scanner {
     fn open(self: Arc<Self>, site: &Site) -> Result<Flow> {
-        Ok(Box::new(self.collection.parts(site.task.threads).map(move |part| {
+        Ok(Box::new(self.parts(&site.task)?.map(move |part| {
             let (scanner, part) = (self.clone(), part?);
             Ok(Box::new(move |sink: Sink| scanner.scan.run(part, &mut |batch| sink(batch.documents))) as Morsel)
         })))
     }
 
     fn report(&self) -> Option<String> {
-        let Counters { row_groups_read, row_groups_skipped, rows_skipped, leaves_read } = &self.scan.counters;
+        let Counters { files_skipped, row_groups_read, row_groups_skipped, rows_skipped, leaves_read } =
+            &self.scan.counters;
         let (read, skipped) = (row_groups_read.load(Relaxed), row_groups_skipped.load(Relaxed));
-        (read + skipped > 0).then(|| {
+        let files_skipped = files_skipped.load(Relaxed);
+        (read + skipped + files_skipped > 0).then(|| {
             format!(
-                "leaves_read=[{}], row_groups_read={read}, row_groups_skipped={skipped}, rows_skipped_by_page_index={}",
+                "leaves_read=[{}], files_skipped={files_skipped}, row_groups_read={read}, row_groups_skipped={skipped}, rows_skipped_by_page_index={}",
                 join(lock(leaves_read).iter()),
                 rows_skipped.load(Relaxed)
             )

@@ -76,8 +76,11 @@ impl Top {
 
     /// Visits the most promising parts first, so that the statistics soon rule out the rest.
     fn of_scan(&self, task: &Task, scanner: &Scanner) -> Result<Column> {
-        let row_group = |part| if let Ok(Part::Rows(group)) = part { Some(group) } else { None };
-        let parts: Vec<RowGroup> = scanner.collection.parts(task.threads).filter_map(row_group).collect();
+        let row_group = |part| match part? {
+            Part::Rows(group) => Ok(group),
+            Part::Block(..) => unreachable!("the planner has checked that the collection is seekable"),
+        };
+        let parts: Vec<RowGroup> = scanner.parts(task)?.map(row_group).collect::<Result<_>>()?;
         let best_case = |part: &RowGroup| {
             part.bounds(&self.order.keys[0].path).map_or(0, |bounds| TopK::best_case(&self.order, &bounds))
         };

@@ -1,7 +1,8 @@
 //! Decides a query for many documents at once from their statistics.
 
+use aggrow_document::column::Field;
 use aggrow_document::order::compare;
-use aggrow_document::{Bounds, Column, Kind, OwnedValue, Statistics, Value};
+use aggrow_document::{Bounds, Column, Kind, OwnedValue, Path, Statistics, Value};
 
 use super::evaluate::compares;
 use super::{FieldTest, Predicate, Test};
@@ -51,6 +52,9 @@ impl FieldTest {
             return self.rules_out_elements(inner, statistics).then_some(false);
         }
         let bounds = statistics.bounds(&self.path)?;
+        if bounds.exceptions.iter().any(|(values, rest)| self.may_pass_within(values, rest)) {
+            return None;
+        }
         let passes_gap = |gap| self.test_values(&Column::constant(gap, 1)).map(|results| results.has_true());
         let gaps_may_pass = bounds.has_gaps && (passes_gap(Value::Missing).ok()? || passes_gap(Value::Null).ok()?);
         if gaps_may_pass || (bounds.has_arrays && self.may_pass_array()) {
@@ -70,12 +74,19 @@ impl FieldTest {
                 return (!may_compare(low.get(), high.get(), *comparison, operand.get())).then_some(false);
             }
             Test::In(operands) => operands.iter().any(may_equal),
-            Test::Exists => return (!bounds.has_gaps && !bounds.has_arrays).then_some(true),
+            Test::Exists => return is_regular(&bounds).then_some(true),
             _ => return None,
         };
         let any_listed_passes =
             |values: Column| self.test_values(&values).ok().is_none_or(|results| results.has_true());
         (!in_range || !statistics.distinct_values(&self.path).is_none_or(any_listed_passes)).then_some(false)
+    }
+
+    fn may_pass_within(&self, values: &Column, rest: &Path) -> bool {
+        let holder = Path::from_iter(["value".into()]);
+        let documents = Column::documents(values.len(), vec![Field::stored(holder[0].clone(), values.clone())]);
+        let test = Predicate::Field(Self { path: holder.join(rest), ..self.clone() });
+        test.evaluate(&documents).ok().is_none_or(|results| results.has_true())
     }
 
     /// Whether the test can pass on an array as a whole, of which statistics say nothing.
@@ -100,6 +111,11 @@ impl FieldTest {
     }
 }
 
+/// Whether each document has exactly one value, and that within the range.
+fn is_regular(bounds: &Bounds) -> bool {
+    !bounds.has_gaps && !bounds.has_arrays && bounds.exceptions.is_empty()
+}
+
 fn may_compare(low: Value, high: Value, comparison: Comparison, operand: Value) -> bool {
     let holds = |value| compares(value, comparison, operand);
     let is_between = compare(low, operand).is_le() && compare(operand, high).is_le();
@@ -109,5 +125,5 @@ fn may_compare(low: Value, high: Value, comparison: Comparison, operand: Value) 
 /// The bounds of doubles leave out NaN, so they never prove that all values compare.
 fn all_compare(bounds: &Bounds, comparison: Comparison, operand: Value) -> bool {
     let holds = |bound: &OwnedValue| bound.kind() != Kind::Double && compares(bound.get(), comparison, operand);
-    !bounds.has_gaps && !bounds.has_arrays && bounds.range.as_ref().is_some_and(|(low, high)| holds(low) && holds(high))
+    is_regular(bounds) && bounds.range.as_ref().is_some_and(|(low, high)| holds(low) && holds(high))
 }

@@ -4,11 +4,22 @@ use aggrow_document::Kind;
 use parquet::basic::{ConvertedType, LogicalType, TimeUnit, Type as Physical};
 use parquet::schema::types::Type;
 
-use crate::meaning::{Meaning, Unit};
+use crate::meaning::{Meaning, UUID_SUBTYPE, Unit};
 
-const UUID_SUBTYPE: u8 = 4;
+/// `hint` is what the writer's Arrow schema says. It counts only where Parquet has no annotation for the type.
+pub fn meaning(leaf: &Type, hint: Option<Meaning>) -> Meaning {
+    match (annotated(leaf), hint) {
+        (Meaning::Itself(Kind::Int | Kind::Long), Some(hint @ (Meaning::Date(_) | Meaning::Time(_))))
+        | (
+            Meaning::Binary { subtype: 0 } | Meaning::ObjectId,
+            Some(hint @ (Meaning::Binary { .. } | Meaning::ObjectId | Meaning::Decimal128)),
+        )
+        | (Meaning::Text, Some(hint @ (Meaning::Code | Meaning::Json))) => hint,
+        (meaning, _) => meaning,
+    }
+}
 
-pub fn meaning(leaf: &Type) -> Meaning {
+fn annotated(leaf: &Type) -> Meaning {
     let info = leaf.get_basic_info();
     let unit = |unit: &TimeUnit| match unit {
         TimeUnit::MILLIS => Unit::Millis,
@@ -20,6 +31,7 @@ pub fn meaning(leaf: &Type) -> Meaning {
         (Some(LogicalType::Timestamp(timestamp)), _) => Meaning::Date(unit(&timestamp.unit)),
         (Some(LogicalType::Time(time)), _) => Meaning::Time(unit(&time.unit)),
         (Some(LogicalType::Uuid), _) => Meaning::Binary { subtype: UUID_SUBTYPE },
+        (Some(LogicalType::Unknown), _) => Meaning::Itself(Kind::Null),
         (Some(LogicalType::Float16), _) => Meaning::Float16,
         (_, ConvertedType::UTF8 | ConvertedType::ENUM) => Meaning::Text,
         (_, ConvertedType::JSON) => Meaning::Json,

@@ -2,37 +2,42 @@
 
 mod annotation;
 mod cursor;
+mod footer;
 mod hybrid;
 mod levels;
 mod page;
 mod plain;
 mod reader;
 mod schema;
+mod seal;
 mod statistics;
 mod transcode;
+mod writer;
 
 use std::ops::Range;
-use std::path::PathBuf;
+
 use std::sync::Arc;
 
-use aggrow_document::{Bounds, Name, Need, Result, Shape, Statistics};
-use parquet::file::metadata::{
-    ColumnChunkMetaData, ParquetMetaData, ParquetMetaDataOptions, ParquetMetaDataReader, ParquetStatisticsPolicy,
-    RowGroupMetaData,
-};
+use aggrow_document::{Bounds, Name, Need, Result, Statistics, Value};
+use parquet::file::metadata::{ColumnChunkMetaData, ParquetMetaData, RowGroupMetaData};
 pub use reader::Reader;
 pub use statistics::GroupStatistics;
+pub use writer::write;
 
 use self::cursor::Cursor;
-use self::schema::{Form, Node};
-use crate::blob::Blob;
-use crate::{ReadOptions, corrupt};
-
-pub const MAGIC: &[u8] = b"PAR1";
+use self::seal::Seal;
+use crate::ReadOptions;
+use crate::amendments::Amendments;
+use crate::blob::{Blob, HEADER_BYTES};
+use crate::medium::Medium;
+use crate::tree::{Form, Node};
 
 /// A file's footer. The file itself is opened for each row group, so a collection may have any number of them.
 pub struct ParquetFile {
-    pub path: PathBuf,
+    pub name: Arc<str>,
+    medium: Medium,
+    seal: Option<Arc<Seal>>,
+    pub amendments: Amendments,
     footer: ParquetMetaData,
     root: Node,
 }
@@ -46,18 +51,29 @@ pub struct RowGroup {
 }
 
 impl ParquetFile {
-    pub fn open(path: PathBuf, blob: &Blob, options: &ReadOptions) -> Result<Self> {
-        let decoding = ParquetMetaDataOptions::new().with_size_stats_policy(ParquetStatisticsPolicy::SkipAll);
-        let footer = ParquetMetaDataReader::new().with_metadata_options(Some(decoding)).parse_and_finish(blob);
-        let footer = footer.map_err(|error| corrupt(format_args!("this is not a whole Parquet file ({error})")))?;
-        if footer.row_groups().iter().any(|group| !(0..=i64::from(u32::MAX)).contains(&group.num_rows())) {
-            return Err(corrupt("a row group claims an impossible number of rows"));
+    pub fn open(name: Arc<str>, medium: Medium, mut amendments: Amendments, options: &ReadOptions) -> Result<Self> {
+        let (footer, seal) = footer::read(&medium.blob()?)?;
+        let root = schema::tree(&footer, options)?;
+        if let Form::Struct(members) = &root.form {
+            amendments.fields.retain(|(name, _)| members.field(name).is_none());
         }
-        Ok(Self { path, root: Node::root(footer.file_metadata().schema_descr(), options)?, footer })
+        Ok(Self { name, medium, seal, amendments, footer, root })
     }
 
     fn blob(&self) -> Result<Arc<Blob>> {
-        Ok(Arc::new(Blob::open(&self.path)?))
+        let blob = self.medium.blob()?;
+        Ok(Arc::new(match &self.seal {
+            Some(seal) => seal.guard(blob),
+            None => blob,
+        }))
+    }
+
+    pub fn rows(&self) -> usize {
+        self.footer.row_groups().iter().map(|group| group.num_rows() as usize).sum()
+    }
+
+    pub fn root(&self) -> &Node {
+        &self.root
     }
 
     pub fn row_groups(self: &Arc<Self>) -> impl Iterator<Item = RowGroup> + use<> {
@@ -68,10 +84,6 @@ impl ParquetFile {
             index,
         };
         (0..self.footer.num_row_groups()).map(group).filter(|group| !group.rows.is_empty())
-    }
-
-    pub fn describe(&self, shape: &mut Shape) {
-        self.root.describe(shape);
     }
 }
 
@@ -84,14 +96,43 @@ impl RowGroup {
         self.metadata().column(leaf)
     }
 
+    /// A column chunk, and the little that reading its last page's header may take in beyond it.
+    fn byte_range(&self, leaf: usize) -> Range<u64> {
+        let (start, len) = self.chunk(leaf).byte_range();
+        start..start.saturating_add(len + HEADER_BYTES as u64)
+    }
+
+    fn is_all_null(&self, leaf: &Node) -> bool {
+        let chunk = self.chunk(leaf.leaves.start);
+        chunk.statistics().is_some_and(|stored| stored.null_count_opt() == Some(chunk.num_values() as u64))
+    }
+
+    fn needed_leaves(&self, need: &Need) -> Vec<usize> {
+        let mut leaves = Vec::new();
+        self.file.root.needed_leaves(need, &mut leaves);
+        leaves
+    }
+
     fn cursor(&self, blob: &Arc<Blob>, node: &Node) -> Result<Cursor> {
         let Form::Leaf(meaning) = node.form else { unreachable!("only a leaf has a column chunk") };
+        blob.prefetch([self.byte_range(node.leaves.start)])?;
         Cursor::new(blob, self.chunk(node.leaves.start), self.metadata().num_rows() as usize, meaning)
     }
 
-    /// The range of the values at a path, if the footer shows it.
+    /// The range of the values at a path, across all of their types, if the footer shows it.
     pub fn bounds(&self, path: &[Name]) -> Option<Bounds> {
-        GroupStatistics::new(self).bounds(path)
+        let mut bounds = GroupStatistics::new(self).bounds(path)?;
+        for (values, rest) in std::mem::take(&mut bounds.exceptions) {
+            bounds.has_gaps = true;
+            for value in values.values().iter() {
+                match value {
+                    Value::Document(_) | Value::Array(_) | Value::MinKey | Value::Undefined => return None,
+                    _ if rest.is_empty() => bounds.include((value.into(), value.into())),
+                    _ => {}
+                }
+            }
+        }
+        Some(bounds)
     }
 
     pub(crate) fn reader(&self) -> Result<Reader<'_>> {
@@ -104,10 +145,9 @@ impl RowGroup {
 
     /// About how many bytes the `need`ed parts of a row take once they are decoded.
     pub(crate) fn row_size(&self, need: &Need) -> usize {
-        let mut leaves = Vec::new();
-        self.file.root.needed_leaves(need, &mut leaves);
         let size = |chunk: &ColumnChunkMetaData| chunk.uncompressed_size().max(chunk.num_values().saturating_mul(8));
-        let total = leaves.into_iter().fold(0i64, |total, leaf| total.saturating_add(size(self.chunk(leaf))));
+        let total =
+            self.needed_leaves(need).into_iter().fold(0i64, |total, leaf| total.saturating_add(size(self.chunk(leaf))));
         (total / self.metadata().num_rows()).max(0) as usize
     }
 

@@ -1,21 +1,27 @@
-//! Assembles documents from the leaves of a row group, reading only those that are needed.
+//! The leaves of a row group, a batch at a time.
 
 use std::collections::hash_map::{Entry, HashMap};
 use std::ops::Range;
 use std::rc::Rc;
 use std::sync::Arc;
 
-use aggrow_document::column::{Field, Gap, Gaps, Lists, Mask, filter_bits, ranks, rows_of, uniform};
+use aggrow_document::column::{Mask, filter_bits, ranks, rows_of, uniform};
 use aggrow_document::{Column, Name, Need, Result, code, ensure};
 
 use super::RowGroup;
 use super::cursor::Cursor;
 use super::levels::Levels;
-use super::schema::{Form, Node};
 use crate::blob::Blob;
-use crate::map::entries_to_documents;
+use crate::tree::{Assembler, Form, Leaves, Nesting, Node, Outline};
 
 pub struct Reader<'a> {
+    pages: Pages<'a>,
+    assembler: Assembler,
+    /// The needs whose column chunks have been asked for.
+    announced: Vec<Need>,
+}
+
+struct Pages<'a> {
     group: &'a RowGroup,
     blob: Arc<Blob>,
     cursors: HashMap<usize, Cursor>,
@@ -27,120 +33,71 @@ pub struct Reader<'a> {
 struct Leaf {
     definitions: Levels,
     repetitions: Levels,
-    /// A row for each element of the innermost list.
+    /// Which elements of the innermost list have a value.
+    filled: Mask,
+    /// A row for each of those elements or, for a side column, just the values.
     column: Column,
 }
 
-/// The levels at which an element of the enclosing list begins. Each such element is one row of a node's column.
-#[derive(Clone, Copy, Default)]
-struct Nesting {
-    definition: u8,
-    repetition: u8,
-}
-
-impl Nesting {
-    fn inside(self, list: &Node) -> Self {
-        Self { definition: list.level + 1, repetition: self.repetition + 1 }
-    }
-
-    /// Which of a leaf's levels begin an element.
-    fn starts(self, definitions: &Levels, repetitions: &Levels) -> Result<Mask> {
-        Ok(&definitions.at_least(self.definition)? & &!&repetitions.at_least(self.repetition + 1)?)
+impl Leaf {
+    /// Which of the levels begin an element.
+    fn starts(&self, nesting: Nesting) -> Result<Mask> {
+        Ok(&self.definitions.at_least(nesting.definition)? & &!&self.repetitions.at_least(nesting.repetition + 1)?)
     }
 }
 
 impl<'a> Reader<'a> {
     pub fn new(group: &'a RowGroup, blob: Arc<Blob>) -> Self {
-        Self { group, blob, cursors: HashMap::new(), rows: 0..0, leaves: HashMap::new() }
+        let pages = Pages { group, blob, cursors: HashMap::new(), rows: 0..0, leaves: HashMap::new() };
+        Self { pages, assembler: Assembler::default(), announced: Vec::new() }
     }
 
     /// The leaves that have been read from.
     pub fn leaves_read(&self) -> impl Iterator<Item = usize> {
-        self.cursors.keys().copied()
+        self.pages.cursors.keys().copied()
     }
 
     /// Reads the `need`ed parts of rows that are those of the last call, or come after them.
     pub fn read(&mut self, rows: Range<usize>, need: &Need) -> Result<Column> {
-        if rows != self.rows {
-            self.rows = rows;
-            self.leaves.clear();
+        let (group, len) = (self.pages.group, rows.len());
+        if rows != self.pages.rows {
+            self.pages.rows = rows;
+            self.pages.leaves.clear();
         }
-        let group = self.group;
-        let Form::Struct(fields) = &group.file.root.form else { unreachable!("a schema's root is a group") };
-        self.documents(fields, need, Nesting::default(), &uniform(true, self.rows.len()))
-    }
-
-    fn documents(&mut self, fields: &[(Name, Node)], need: &Need, nesting: Nesting, filled: &Mask) -> Result<Column> {
-        let mut columns = Vec::new();
-        for (name, field) in fields {
-            let Some(need) = need.field(name) else { continue };
-            let mut column = self.column(field, need, nesting, filled.len())?;
-            if field.gap == Gap::Null {
-                column = Column::choose(filled, &column, &Column::missing(filled.len()));
-            }
-            columns.push(Field::stored(name.clone(), column));
+        if !self.announced.contains(need) {
+            self.pages.blob.prefetch(group.needed_leaves(need).into_iter().map(|leaf| group.byte_range(leaf)))?;
+            self.announced.push(need.clone());
         }
-        Ok(Column::documents(filled.len(), columns))
+        group.file.amendments.apply(self.assembler.documents(&mut self.pages, &group.file.root, need, len)?, need)
     }
+}
 
-    fn column(&mut self, node: &Node, need: &Need, nesting: Nesting, len: usize) -> Result<Column> {
-        let leaf = self.witness(node, need, nesting)?;
-        let column = match &node.form {
-            Form::Leaf(_) => leaf.column.clone(),
-            _ => self.container(node, &leaf, need, nesting)?,
-        };
-        ensure!(column.len() == len, code::DATA_CORRUPTION, "the columns of one list disagree about its length");
-        Ok(column)
-    }
-
-    fn container(&mut self, node: &Node, leaf: &Leaf, need: &Need, nesting: Nesting) -> Result<Column> {
-        let starts = nesting.starts(&leaf.definitions, &leaf.repetitions)?;
-        let filled = filter_bits(&leaf.definitions.at_least(node.level)?, &starts);
-        let column = match &node.form {
-            Form::Leaf(_) => unreachable!("a leaf is not a container"),
-            Form::Struct(fields) => self.documents(fields, need, nesting, &filled)?,
-            Form::List(element) | Form::Map(element) => {
-                let (nesting, is_map) = (nesting.inside(node), matches!(node.form, Form::Map(_)));
-                let mut offsets = rows_of(&starts);
-                offsets.push(starts.len() as u32);
-                let element_starts = nesting.starts(&leaf.definitions, &leaf.repetitions)?;
-                if element_starts.has_false() {
-                    offsets = ranks(&element_starts, &offsets);
-                }
-                ensure!(offsets[0] == 0, code::DATA_CORRUPTION, "a row begins in the middle of a list");
-                let need = if is_map { &Need::Whole } else { need };
-                let elements = self.column(element, need, nesting, offsets[offsets.len() - 1] as usize)?;
-                if is_map {
-                    return entries_to_documents(&Lists::new(offsets, elements), &filled, node.gap);
-                }
-                Lists::new(offsets, elements).into()
-            }
-        };
-        Ok(column.with_gaps(Some(Gaps::new(filled, node.gap))))
-    }
-
+impl Pages<'_> {
     /// A leaf below `node`, whose levels therefore show its outline: one that is needed anyway, or else the smallest.
-    fn witness(&mut self, node: &Node, need: &Need, nesting: Nesting) -> Result<Rc<Leaf>> {
+    fn witness(&mut self, node: &Node, need: &Need) -> Result<Rc<Leaf>> {
         match &node.form {
-            Form::Leaf(_) => self.leaf(node, nesting),
-            Form::List(element) | Form::Map(element) => self.witness(element, need, nesting.inside(node)),
-            Form::Struct(fields) => {
+            Form::Leaf(_) => self.leaf(node, true),
+            Form::List(element) | Form::Map(element) => self.witness(element, need),
+            Form::Struct(members) | Form::Group(_, members) => {
                 let cost = |(name, field): &&(Name, Node)| {
                     (
                         need.field(name).is_none(),
                         field.leaves.clone().map(|leaf| self.group.chunk(leaf).compressed_size()).min(),
                     )
                 };
-                let (name, field) = fields.iter().min_by_key(cost).expect("a struct without leaves is left out");
-                self.witness(field, need.field(name).unwrap_or(&Need::Length), nesting)
+                match (members.fields.iter().min_by_key(cost), &members.rest) {
+                    (Some((name, field)), _) => self.witness(field, need.field(name).unwrap_or(&Need::Length)),
+                    (None, Some(rest)) => self.leaf(&rest.leaf, false),
+                    (None, None) => unreachable!("a struct without leaves is left out"),
+                }
             }
         }
     }
 
-    fn leaf(&mut self, node: &Node, nesting: Nesting) -> Result<Rc<Leaf>> {
+    fn leaf(&mut self, node: &Node, spreads: bool) -> Result<Rc<Leaf>> {
         let index = node.leaves.start;
         if !self.leaves.contains_key(&index) {
-            let leaf = self.read_leaf(node, nesting);
+            let leaf = self.read_leaf(node, spreads);
             let leaf =
                 leaf.map_err(|error| error.within(format_args!("column {}", self.group.chunk(index).column_path())))?;
             self.leaves.insert(index, Rc::new(leaf));
@@ -148,7 +105,7 @@ impl<'a> Reader<'a> {
         Ok(self.leaves[&index].clone())
     }
 
-    fn read_leaf(&mut self, node: &Node, nesting: Nesting) -> Result<Leaf> {
+    fn read_leaf(&mut self, node: &Node, spreads: bool) -> Result<Leaf> {
         let cursor = match self.cursors.entry(node.leaves.start) {
             Entry::Occupied(cursor) => cursor.into_mut(),
             Entry::Vacant(place) => place.insert(self.group.cursor(&self.blob, node)?),
@@ -156,7 +113,37 @@ impl<'a> Reader<'a> {
         let mut slice = cursor.read(self.rows.clone())?;
         let (definitions, repetitions) =
             (std::mem::take(&mut slice.definitions), std::mem::take(&mut slice.repetitions));
-        let filled = filter_bits(&definitions.at_least(node.level)?, &definitions.at_least(nesting.definition)?);
-        Ok(Leaf { column: cursor.spread(slice, &filled, node.gap), definitions, repetitions })
+        let filled = filter_bits(&definitions.at_least(node.level)?, &definitions.at_least(node.nesting.definition)?);
+        let rows = if spreads { filled.clone() } else { uniform(true, filled.count_set_bits()) };
+        Ok(Leaf { column: cursor.spread(slice, &rows, node.gap), filled, definitions, repetitions })
+    }
+}
+
+impl Leaves for Pages<'_> {
+    fn values(&mut self, leaf: &Node) -> Result<Column> {
+        Ok(self.leaf(leaf, true)?.column.clone())
+    }
+
+    fn few_values(&mut self, leaf: &Node) -> Result<Option<(Mask, Column)>> {
+        if self.group.is_all_null(leaf) {
+            return Ok(None);
+        }
+        self.leaf(leaf, false).map(|leaf| Some((leaf.filled.clone(), leaf.column.clone())))
+    }
+
+    fn outline(&mut self, container: &Node, need: &Need) -> Result<Outline> {
+        let leaf = self.witness(container, need)?;
+        let starts = leaf.starts(container.nesting)?;
+        let (filled, mut offsets) = (filter_bits(&leaf.definitions.at_least(container.level)?, &starts), Vec::new());
+        if let Form::List(element) | Form::Map(element) = &container.form {
+            offsets = rows_of(&starts);
+            offsets.push(starts.len() as u32);
+            let element_starts = leaf.starts(element.nesting)?;
+            if element_starts.has_false() {
+                offsets = ranks(&element_starts, &offsets);
+            }
+            ensure!(offsets[0] == 0, code::DATA_CORRUPTION, "a row begins in the middle of a list");
+        }
+        Ok(Outline { filled, offsets })
     }
 }

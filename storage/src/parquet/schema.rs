@@ -1,77 +1,36 @@
-//! A file's schema as a tree of BSON containers over its leaves.
-
-use std::ops::Range;
+//! Reads a Parquet schema, with lists of every layout that writers have used.
 
 use aggrow_document::column::Gap;
-use aggrow_document::{Kind, Name, Need, Result, Shape, code, ensure};
-use parquet::basic::{ConvertedType, Repetition};
-use parquet::schema::types::{SchemaDescriptor, Type};
+use aggrow_document::{Name, Result, code, ensure};
+use parquet::basic::{ConvertedType, LogicalType, Repetition};
+use parquet::file::metadata::ParquetMetaData;
+use parquet::schema::types::Type;
 
-use super::annotation;
 use super::hybrid::MAX_LEVEL;
-use crate::ReadOptions;
+use super::{annotation, footer};
 use crate::meaning::Meaning;
+use crate::tree::{Convention, Dialect, Form, Nesting, Node, Struct};
+use crate::{ReadOptions, arrow, shred};
 
-#[derive(Debug)]
-pub struct Node {
-    /// The definition level from which the value is there.
-    pub level: u8,
-    /// What a Parquet null means here.
-    pub gap: Gap,
-    pub leaves: Range<usize>,
-    pub form: Form,
-}
+const SPARK_SCHEMA: &str = "org.apache.spark.sql.parquet.row.metadata";
 
-#[derive(Debug)]
-pub enum Form {
-    Leaf(Meaning),
-    Struct(Vec<(Name, Node)>),
-    /// The elements begin one definition level and one repetition level deeper.
-    List(Box<Node>),
-    /// A list of structs of a key and a value.
-    Map(Box<Node>),
-}
-
-impl Node {
-    pub fn root(schema: &SchemaDescriptor, options: &ReadOptions) -> Result<Self> {
-        let depth = schema.columns().iter().map(|column| column.max_def_level()).max().unwrap_or_default();
-        ensure!(depth <= MAX_LEVEL.into(), code::OVERFLOW, "the schema is nested more than {MAX_LEVEL} levels deep");
-        let null_field = if options.keeps_nulls { Gap::Null } else { Gap::Missing };
-        Ok(Builder { next_leaf: 0, null_field }.group(schema.root_schema(), 0, Gap::Missing))
-    }
-
-    /// The leaves that hold the parts in `need`. There may be none, if only the outline is needed.
-    pub fn needed_leaves(&self, need: &Need, leaves: &mut Vec<usize>) {
-        match &self.form {
-            Form::Leaf(_) | Form::Map(_) => leaves.extend(self.leaves.clone()),
-            Form::List(element) => element.needed_leaves(need, leaves),
-            Form::Struct(fields) => {
-                for (name, field) in fields {
-                    need.field(name).inspect(|need| field.needed_leaves(need, leaves));
-                }
-            }
-        }
-    }
-
-    pub fn describe(&self, shape: &mut Shape) {
-        match &self.form {
-            Form::Leaf(meaning) => match meaning.kind() {
-                Some(kind) => shape.allow(kind),
-                None => shape.allow_anything(),
-            },
-            Form::Struct(fields) => fields.iter().for_each(|(name, field)| field.describe(shape.field_mut(name))),
-            Form::List(element) => element.describe(shape.elements_mut()),
-            Form::Map(_) => {
-                shape.allow(Kind::Document);
-                shape.allow_anything();
-            }
-        }
-    }
+pub fn tree(footer: &ParquetMetaData, options: &ReadOptions) -> Result<Node> {
+    let schema = footer.file_metadata().schema_descr();
+    let depth = schema.columns().iter().map(|column| column.max_def_level()).max().unwrap_or_default();
+    ensure!(depth <= MAX_LEVEL.into(), code::OVERFLOW, "the schema is nested more than {MAX_LEVEL} levels deep");
+    let hints = footer::arrow_schema(footer).map(|schema| arrow::hints(&schema));
+    let hints = hints.filter(|hints| hints.len() == schema.num_columns()).unwrap_or_default();
+    let is_described =
+        [parquet::arrow::ARROW_SCHEMA_META_KEY, SPARK_SCHEMA].iter().any(|key| footer::property(footer, key).is_some());
+    let root =
+        Builder { next_leaf: 0, nesting: Nesting::default(), hints }.group(schema.root_schema(), 0, Gap::Missing);
+    root.interpreted(Dialect::new(footer::property(footer, shred::KEY), is_described)?, options)
 }
 
 struct Builder {
     next_leaf: usize,
-    null_field: Gap,
+    nesting: Nesting,
+    hints: Vec<Option<Meaning>>,
 }
 
 fn is_repeated(field: &Type) -> bool {
@@ -82,7 +41,24 @@ impl Builder {
     fn node(&mut self, level: u8, gap: Gap, form: impl FnOnce(&mut Self) -> Form) -> Node {
         let first = self.next_leaf;
         let form = form(self);
-        Node { level, gap, leaves: first..self.next_leaf, form }
+        Node { level, nesting: self.nesting, gap, leaves: first..self.next_leaf, form, exceptions: None }
+    }
+
+    /// The elements begin one definition level and one repetition level deeper.
+    fn repeated(
+        &mut self,
+        form: fn(Box<Node>) -> Form,
+        level: u8,
+        gap: Gap,
+        element: impl FnOnce(&mut Self) -> Node,
+    ) -> Node {
+        self.node(level, gap, |builder| {
+            let outer = builder.nesting;
+            builder.nesting = Nesting { definition: level + 1, repetition: outer.repetition + 1 };
+            let element = element(builder);
+            builder.nesting = outer;
+            form(element.into())
+        })
     }
 
     /// A field whose parent is there from `level` on.
@@ -91,7 +67,7 @@ impl Builder {
             Repetition::REQUIRED => self.value(field, level, gap),
             Repetition::OPTIONAL => self.value(field, level + 1, gap),
             Repetition::REPEATED => {
-                self.node(level, gap, |builder| Form::List(Box::new(builder.value(field, level + 1, Gap::Null))))
+                self.repeated(Form::List, level, gap, |builder| builder.value(field, level + 1, Gap::Null))
             }
         }
     }
@@ -101,7 +77,7 @@ impl Builder {
         if field.is_primitive() {
             return self.node(level, gap, |builder| {
                 builder.next_leaf += 1;
-                Form::Leaf(annotation::meaning(field))
+                Form::Leaf(annotation::meaning(field, builder.hints.get(builder.next_leaf - 1).copied().flatten()))
             });
         }
         let repeated = match field.get_fields() {
@@ -109,33 +85,33 @@ impl Builder {
             _ => return self.group(field, level, gap),
         };
         let members = if repeated.is_group() { repeated.get_fields() } else { &[] };
-        let list = |element: Node| Form::List(Box::new(element));
         match (field.get_basic_info().converted_type(), members) {
-            (ConvertedType::MAP | ConvertedType::MAP_KEY_VALUE, [_, _]) => self.node(level, gap, |builder| {
-                let entry =
-                    builder.node(level + 1, Gap::Null, |builder| builder.fields(repeated, level + 1, Gap::Null));
-                Form::Map(Box::new(entry))
-            }),
+            (ConvertedType::MAP | ConvertedType::MAP_KEY_VALUE, [_, _]) => {
+                self.repeated(Form::Map, level, gap, |builder| builder.group(repeated, level + 1, Gap::Null))
+            }
             (ConvertedType::MAP | ConvertedType::MAP_KEY_VALUE, [key]) => {
-                self.node(level, gap, |builder| list(builder.field(key, level + 1, Gap::Null)))
+                self.repeated(Form::List, level, gap, |builder| builder.field(key, level + 1, Gap::Null))
             }
             (ConvertedType::LIST, [element]) if !is_legacy_element(field, repeated, element) => {
-                self.node(level, gap, |builder| list(builder.field(element, level + 1, Gap::Null)))
+                self.repeated(Form::List, level, gap, |builder| builder.field(element, level + 1, Gap::Null))
             }
             (ConvertedType::LIST, _) => {
-                self.node(level, gap, |builder| list(builder.value(repeated, level + 1, Gap::Null)))
+                self.repeated(Form::List, level, gap, |builder| builder.value(repeated, level + 1, Gap::Null))
             }
             _ => self.group(field, level, gap),
         }
     }
 
     fn group(&mut self, group: &Type, level: u8, gap: Gap) -> Node {
-        self.node(level, gap, |builder| builder.fields(group, level, builder.null_field))
-    }
-
-    fn fields(&mut self, group: &Type, level: u8, gap: Gap) -> Form {
-        let fields = group.get_fields().iter().map(|field| (field.name().into(), self.field(field, level, gap)));
-        Form::Struct(fields.filter(|(_, field): &(Name, Node)| !field.leaves.is_empty()).collect())
+        self.node(level, gap, |builder| {
+            let fields =
+                group.get_fields().iter().map(|field| (field.name().into(), builder.field(field, level, Gap::Missing)));
+            let members = Struct::new(fields.filter(|(_, field): &(Name, Node)| !field.leaves.is_empty()).collect());
+            match group.get_basic_info().logical_type_ref() {
+                Some(LogicalType::Variant(_)) => Form::Group(Convention::Variant, members),
+                _ => Form::Struct(members),
+            }
+        })
     }
 }
 

@@ -16,9 +16,10 @@ use parquet::file::page_index::column_index::ColumnIndexMetaData as ColumnIndex;
 
 use super::RowGroup;
 use super::plain::Plain;
-use super::schema::{Form, Node};
+
 use crate::blob::Blob;
 use crate::meaning::{Meaning, Raw};
+use crate::tree::{Form, Node};
 
 /// Each source is read when it is first asked about. One that cannot be read proves nothing.
 pub struct GroupStatistics<'a> {
@@ -35,24 +36,14 @@ pub struct PageStatistics<'a> {
     rows: Range<usize>,
 }
 
-enum Target<'a> {
-    Absent,
-    Leaf(&'a Node, Meaning),
-}
-
-/// Where a path leads, and whether through arrays.
-fn resolve<'a>(node: &'a Node, path: &[Name]) -> Option<(Target<'a>, bool)> {
-    match (&node.form, path) {
-        (Form::Leaf(meaning), []) => Some((Target::Leaf(node, *meaning), false)),
-        (Form::Leaf(meaning), _) => meaning.kind().map(|_| (Target::Absent, false)),
-        (Form::Struct(fields), [name, rest @ ..]) => match fields.iter().find(|(known, _)| known == name) {
-            Some((_, field)) => resolve(field, rest),
-            None => Some((Target::Absent, false)),
-        },
-        (Form::List(_), [name, ..]) if Path::position(name).is_some() => None,
-        (Form::List(element), _) => resolve(element, path).map(|(target, _)| (target, true)),
-        _ => None,
-    }
+/// Where a path leads.
+#[derive(Default)]
+struct Target<'a> {
+    /// `None` if the schema has no such field.
+    leaf: Option<(&'a Node, Meaning)>,
+    has_arrays: bool,
+    /// The side columns on the way that have any values, each with what is left of the path.
+    sides: Vec<(&'a Node, Path)>,
 }
 
 impl<'a> GroupStatistics<'a> {
@@ -68,11 +59,44 @@ impl<'a> GroupStatistics<'a> {
         self.blob.get_or_init(|| self.group.file.blob().ok()).as_ref()
     }
 
-    fn leaf(&self, path: &[Name]) -> Option<(&'a Node, Meaning)> {
-        match resolve(&self.group.file.root, path)?.0 {
-            Target::Leaf(node, meaning) => Some((node, meaning)),
-            Target::Absent => None,
+    fn resolve(&self, mut path: &[Name]) -> Option<Target<'a>> {
+        let (mut node, mut target) = (&self.group.file.root, Target::default());
+        if self.group.file.amendments.touches(path) {
+            return None;
         }
+        loop {
+            let mut pass = |side: Option<&'a Node>| {
+                target.sides.extend(
+                    side.filter(|side| !self.group.is_all_null(side)).map(|side| (side, Path::default().join(path))),
+                );
+            };
+            pass(node.exceptions.as_deref());
+            match (&node.form, path) {
+                (Form::Leaf(meaning), []) => return Some(Target { leaf: Some((node, *meaning)), ..target }),
+                (Form::Leaf(meaning), _) => return meaning.kind().map(|_| target),
+                (Form::Struct(members), [name, rest @ ..]) => {
+                    let Some(field) = members.field(name) else {
+                        pass(members.rest.as_ref().map(|rest| &*rest.leaf));
+                        return Some(target);
+                    };
+                    (node, path) = (field, rest);
+                }
+                (Form::List(_), [name, ..]) if Path::position(name).is_some() => return None,
+                (Form::List(element), _) => (node, target.has_arrays) = (element, true),
+                _ => return None,
+            }
+        }
+    }
+
+    fn leaf(&self, path: &[Name]) -> Option<(&'a Node, Meaning)> {
+        self.resolve(path)?.leaf
+    }
+
+    /// A leaf's dictionary, if all of its values are in it.
+    fn dictionary(&self, leaf: &Node) -> Option<Column> {
+        let encodings = self.group.chunk(leaf.leaves.start).page_encoding_stats_mask()?;
+        let lists_all = encodings.is_only(Encoding::RLE_DICTIONARY) || encodings.is_only(Encoding::PLAIN_DICTIONARY);
+        self.group.cursor(self.blob().filter(|_| lists_all)?, leaf).ok()?.dictionary().ok()?.cloned()
     }
 
     /// Converts stored bounds, if they are in an order that the conversion keeps.
@@ -94,22 +118,23 @@ impl<'a> GroupStatistics<'a> {
 
 impl Statistics for GroupStatistics<'_> {
     fn bounds(&self, path: &[Name]) -> Option<Bounds> {
-        let (target, has_arrays) = resolve(&self.group.file.root, path)?;
-        let Target::Leaf(node, meaning) = target else {
-            return Some(Bounds { range: None, has_gaps: true, has_arrays });
-        };
-        let chunk = self.group.chunk(node.leaves.start);
-        let stored = chunk.statistics()?;
-        if stored.null_count_opt() == Some(chunk.num_values() as u64) {
-            return Some(Bounds { range: None, has_gaps: true, has_arrays });
+        if let Some(bounds) = self.group.file.amendments.bounds(path) {
+            return Some(bounds);
         }
+        let Target { leaf, has_arrays, sides } = self.resolve(path)?;
+        let exceptions =
+            sides.into_iter().map(|(side, rest)| Some((self.dictionary(side)?, rest))).collect::<Option<_>>()?;
+        let Some((node, meaning)) = leaf.filter(|(node, _)| !self.group.is_all_null(node)) else {
+            return Some(Bounds { exceptions, ..Bounds::empty(has_arrays) });
+        };
+        let stored = self.group.chunk(node.leaves.start).statistics()?;
         // The older fields compared everything as signed.
         if stored.is_min_max_deprecated() && matches!(meaning, Meaning::Text | Meaning::ObjectId | Meaning::Unsigned) {
             return None;
         }
         let range = self.range(node.leaves.start, meaning, [stored.min_bytes_opt()?, stored.max_bytes_opt()?])?;
         let has_gaps = has_arrays || (node.level > 0 && stored.null_count_opt() != Some(0));
-        Some(Bounds { range: Some(range), has_gaps, has_arrays })
+        Some(Bounds { range: Some(range), has_gaps, has_arrays, exceptions })
     }
 
     fn may_contain(&self, path: &[Name], value: Value) -> bool {
@@ -132,12 +157,9 @@ impl Statistics for GroupStatistics<'_> {
     fn distinct_values(&self, path: &[Name]) -> Option<Column> {
         let (node, _) = self.leaf(path)?;
         let chunk = self.group.chunk(node.leaves.start);
-        let encodings = chunk.page_encoding_stats_mask()?;
-        let lists_all = encodings.is_only(Encoding::RLE_DICTIONARY) || encodings.is_only(Encoding::PLAIN_DICTIONARY);
         // If the row group is not skipped its dictionary is read twice, so it has to be a small part of the chunk.
         let is_small = 4 * (chunk.data_page_offset() - chunk.dictionary_page_offset()?) <= chunk.compressed_size();
-        let blob = self.blob().filter(|_| lists_all && is_small && chunk.bloom_filter_offset().is_none())?;
-        self.group.cursor(blob, node).ok()?.dictionary().ok()?.cloned()
+        (is_small && chunk.bloom_filter_offset().is_none()).then(|| self.dictionary(node))?
     }
 }
 
@@ -158,9 +180,8 @@ impl PageStatistics<'_> {
 
 impl Statistics for PageStatistics<'_> {
     fn bounds(&self, path: &[Name]) -> Option<Bounds> {
-        let (Target::Leaf(node, meaning), has_arrays) = resolve(&self.group.group.file.root, path)? else {
-            return None;
-        };
+        let Target { leaf, has_arrays, .. } = self.group.resolve(path).filter(|target| target.sides.is_empty())?;
+        let (node, meaning) = leaf?;
         let leaf = node.leaves.start;
         let footer = self.group.group.chunk(leaf).column_index_offset().and_then(|_| self.indexed())?;
         let index = footer.column_index()?.first()?.get(leaf)?;
@@ -169,7 +190,7 @@ impl Statistics for PageStatistics<'_> {
         if matches!(index, ColumnIndex::NONE) || index.num_pages() != locations.len() as u64 {
             return None;
         }
-        let mut bounds = Bounds { range: None, has_gaps: has_arrays, has_arrays };
+        let mut bounds = Bounds { has_gaps: has_arrays, ..Bounds::empty(has_arrays) };
         for page in pages_before(self.rows.start + 1).checked_sub(1)?..pages_before(self.rows.end) {
             bounds.has_gaps |= index.null_count(page) != Some(0);
             if !index.is_null_page(page) {

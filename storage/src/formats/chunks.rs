@@ -4,7 +4,7 @@ use std::io::Read;
 
 use aggrow_document::{Result, code, ensure};
 
-const CHUNK_BYTES: usize = 1 << 20;
+pub const CHUNK_BYTES: usize = 1 << 20;
 /// Text may take several times the 16 MiB that a document has as BSON.
 const MAX_RECORD_BYTES: usize = 128 << 20;
 
@@ -21,7 +21,7 @@ pub struct Chunks<F> {
     last_boundary: F,
 }
 
-impl<F: FnMut(&[u8]) -> Result<Option<usize>>> Chunks<F> {
+impl<F: FnMut(&[u8]) -> Option<usize>> Chunks<F> {
     pub fn new(input: Box<dyn Read + Send>, last_boundary: F) -> Self {
         Self { input: Some(input), pending: Vec::new(), last_boundary }
     }
@@ -31,11 +31,11 @@ impl<F: FnMut(&[u8]) -> Result<Option<usize>>> Chunks<F> {
         loop {
             // Doubling keeps the search for the end of a long record linear.
             let wanted = CHUNK_BYTES.max(bytes.len());
-            bytes.reserve(wanted);
+            bytes.reserve_exact(wanted);
             if input.by_ref().take(wanted as u64).read_to_end(&mut bytes)? < wanted {
                 return Ok(Chunk { bytes, is_last: true });
             }
-            if let Some(end) = (self.last_boundary)(&bytes)? {
+            if let Some(end) = (self.last_boundary)(&bytes) {
                 (self.input, self.pending) = (Some(input), bytes.split_off(end));
                 return Ok(Chunk { bytes, is_last: false });
             }
@@ -44,7 +44,7 @@ impl<F: FnMut(&[u8]) -> Result<Option<usize>>> Chunks<F> {
     }
 }
 
-impl<F: FnMut(&[u8]) -> Result<Option<usize>>> Iterator for Chunks<F> {
+impl<F: FnMut(&[u8]) -> Option<usize>> Iterator for Chunks<F> {
     type Item = Result<Chunk>;
 
     fn next(&mut self) -> Option<Result<Chunk>> {

@@ -3,24 +3,26 @@
 use std::io::Read;
 
 use aggrow_document::column::Builder;
-use aggrow_document::text::{Parser, Purpose, SyntaxError};
+use aggrow_document::text::{Parser, Purpose, Selection, SyntaxError};
 use aggrow_document::{Column, Document, Kind, Result};
 use memchr::{memchr_iter, memchr2, memrchr_iter};
 
-use crate::chunks::{Chunk, Chunks};
-use crate::part::Decode;
+use super::Decode;
+use super::chunks::{Chunk, Chunks};
 
 /// Cuts the text between documents, so that the pieces can be parsed side by side.
 pub fn blocks(input: Box<dyn Read + Send>) -> impl Iterator<Item = Result<Decode>> + Send {
     let (mut lines_before, mut is_array) = (0, None);
-    Chunks::new(input, |text| Ok(between_lines(text).or_else(|| after_last_document(text)))).map(move |chunk| {
+    Chunks::new(input, |text| between_lines(text).or_else(|| after_last_document(text))).map(move |chunk| {
         let Chunk { bytes, is_last, .. } = chunk?;
         let opens_array =
             || Parser::new(&String::from_utf8_lossy(&bytes[..bytes.len().min(4096)]), Purpose::Data).peek();
         let must_close = *is_array.get_or_insert_with(|| opens_array() == Some(b'[')) && is_last;
         let first_line = lines_before;
         lines_before += memchr_iter(b'\n', &bytes).count();
-        Ok(Box::new(move |_: &_| parse(&bytes, must_close).map_err(|error| error.locate(&bytes, first_line))) as Decode)
+        Ok(Box::new(move |need: &_| {
+            parse(&bytes, must_close, &Selection::new(need)).map_err(|error| error.locate(&bytes, first_line))
+        }) as Decode)
     })
 }
 
@@ -67,11 +69,12 @@ fn quoted_len(text: &[u8], quote: u8) -> Option<usize> {
     }
 }
 
-fn parse(bytes: &[u8], must_close_array: bool) -> Result<Column, SyntaxError> {
-    let fault = |offset, message: &str| SyntaxError { offset, message: message.into() };
+fn parse(bytes: &[u8], must_close_array: bool, selection: &Selection) -> Result<Column, Box<SyntaxError>> {
+    let fault = |offset, message: &str| Box::new(SyntaxError { offset, message: message.into() });
     let text =
         simdutf8::compat::from_utf8(bytes).map_err(|error| fault(error.valid_up_to(), "the text is not UTF-8"))?;
     let (mut parser, mut documents) = (Parser::new(text, Purpose::Data), Builder::default());
+    documents.reserve_bytes(if matches!(selection, Selection::All) { bytes.len() * 9 / 8 } else { 0 });
     let mut is_closed = false;
     while let Some(next) = parser.peek() {
         is_closed = next == b']' || (is_closed && next == b';');
@@ -82,7 +85,7 @@ fn parse(bytes: &[u8], must_close_array: bool) -> Result<Column, SyntaxError> {
         let offset = parser.offset();
         documents.try_push_with(|out| {
             let start = out.len();
-            match parser.value(out)? {
+            match parser.value(selection, out)? {
                 Kind::Document if out.len() - start <= Document::MAX_BYTES => Ok(Kind::Document),
                 Kind::Document => Err(fault(offset, "this document is larger than 16 MiB")),
                 kind => Err(fault(offset, &format!("expected a document, found a value of type {kind}"))),

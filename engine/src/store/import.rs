@@ -1,0 +1,149 @@
+//! Copies exports into stored collections.
+
+use std::collections::BTreeSet;
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex};
+
+use aggrow_document::{Document, Path, Result, code, ensure, error, fail};
+use aggrow_operators::expression::Context;
+use aggrow_storage::store::Location;
+use aggrow_storage::{Collection, Database, ReadOptions, dump};
+use aggrow_translator::Pipeline;
+
+use super::{Draft, Mode};
+use crate::catalog::Catalog;
+use crate::run::{Task, catching, lock};
+use crate::{Engine, exec};
+
+/// What to import, and where to.
+#[derive(Clone, Default)]
+pub struct Import {
+    /// Files, folders, globs, dumps, `s3://` URLs, or `-` for standard input.
+    pub sources: Vec<PathBuf>,
+    /// A folder or an `s3://` URL. The databases of a dump that has several become folders in it.
+    pub database: PathBuf,
+    /// The one collection that takes all the sources. Without it, each is named after its file.
+    pub collection: Option<String>,
+    pub existing: Existing,
+    /// The documents are stored in rising order of these fields, which lets queries on them skip most files.
+    pub sort_by: Vec<String>,
+    pub reading: ReadOptions,
+    pub progress: Progress,
+}
+
+/// What to do about a collection that exists.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Existing {
+    #[default]
+    Refuse,
+    /// Add to it, unless it has one of the new `_id`s.
+    Append,
+    Replace,
+}
+
+#[derive(Debug)]
+pub struct Imported {
+    /// `collection`, or `database/collection` for a dump of several databases.
+    pub name: String,
+    pub documents: u64,
+}
+
+/// Lets another thread watch an import.
+#[derive(Clone, Default)]
+pub struct Progress(Arc<Mutex<Vec<Arc<Collection>>>>);
+
+impl Progress {
+    /// The bytes that have been read, and how many there are. A pipe adds nothing to the latter.
+    pub fn bytes(&self) -> (u64, u64) {
+        lock(&self.0).iter().fold((0, 0), |(read, all), source| (read + source.bytes_read(), all + source.byte_size()))
+    }
+}
+
+struct Job {
+    /// The folder below the import's own, if any.
+    database: Option<String>,
+    name: String,
+    source: Arc<Collection>,
+}
+
+impl Import {
+    fn jobs(&self, reading: &Arc<ReadOptions>) -> Result<Vec<Job>> {
+        let mut members = Vec::new();
+        for source in &self.sources {
+            let mut found = dump::members(&Location::parse(source)?, reading)?;
+            if let (Some(wanted), 2..) = (&self.collection, found.len()) {
+                found.retain(|member| member.name.as_ref() == Some(wanted));
+                ensure!(
+                    found.len() == 1,
+                    code::INVALID_NAMESPACE,
+                    "{} has several collections, and {} of them are '{wanted}'",
+                    source.display(),
+                    found.len()
+                );
+            }
+            if self.collection.is_none() && found.iter().any(|member| member.name.is_none()) {
+                fail!(code::INVALID_NAMESPACE, "{} has no name of its own; pass --collection", source.display());
+            }
+            members.extend(found);
+        }
+        if let Some(name) = self.collection.clone() {
+            let source = Collection::concat(members.into_iter().map(|member| member.collection)).into();
+            return Ok(vec![Job { database: None, name, source }]);
+        }
+        let has_several =
+            members.iter().filter_map(|member| member.database.as_ref()).collect::<BTreeSet<_>>().len() > 1;
+        let mut names = BTreeSet::new();
+        let job = |member: dump::Member| {
+            let (database, name) = (member.database.filter(|_| has_several), member.name.unwrap_or_default());
+            ensure!(
+                names.insert((database.clone(), name.clone())),
+                code::NAMESPACE_EXISTS,
+                "two sources are named '{name}'; pass --collection to join them"
+            );
+            Ok(Job { database, name, source: member.collection.into() })
+        };
+        members.into_iter().map(job).collect()
+    }
+
+    fn pipeline(&self) -> Result<Pipeline> {
+        let keys = self.sort_by.iter().map(|field| Path::parse(field).map(|_| (field.clone(), bson::Bson::Int32(1))));
+        let keys: bson::Document = keys.collect::<Result<_>>()?;
+        let stages = bson::doc! { "stages": if keys.is_empty() { vec![] } else { vec![bson::doc! { "$sort": keys }] } };
+        let stages = stages.to_vec().map_err(|cause| error!(code::BAD_VALUE, "{cause}"))?;
+        Pipeline::parse(Document::new(&stages).get("stages"), &Context::new(Document::EMPTY, Document::EMPTY)?)
+    }
+}
+
+impl Engine {
+    /// Nothing is committed until every source has been read without fault.
+    pub fn import(&self, import: &Import) -> Result<Vec<Imported>> {
+        catching(|| {
+            let (task, reading) = (Arc::new(Task::new(self.0.clone())), self.reading(&import.reading));
+            let (root, pipeline, jobs) =
+                (Database(Location::parse(&import.database)?), import.pipeline()?.lower(), import.jobs(&reading)?);
+            *lock(&import.progress.0) = jobs.iter().map(|job| job.source.clone()).collect();
+            let mode = match import.existing {
+                Existing::Refuse => Mode::Create,
+                Existing::Append => Mode::Append,
+                Existing::Replace => Mode::Replace,
+            };
+            let begin = |job: &Job| {
+                let database = job.database.as_deref().map_or(Ok(root.clone()), |name| root.child(name))?;
+                Draft::begin(&database, &job.name, mode, &task)
+            };
+            let mut drafts = jobs.iter().map(begin).collect::<Result<Vec<_>>>()?;
+            let mut imported = Vec::new();
+            for (Job { database, name, source }, draft) in jobs.into_iter().zip(&mut drafts) {
+                let catalog = Catalog::new(source, None, root.clone(), reading.clone());
+                draft.write(exec::plan(&pipeline, &catalog, &task)?.open(&task)?)?;
+                imported.push(Imported {
+                    name: database.map_or(name.clone(), |database| format!("{database}/{name}")),
+                    documents: draft.rows(),
+                });
+            }
+            // The first draft checks itself as it commits. None of the others may fail after that.
+            drafts.iter().skip(1).try_for_each(Draft::check)?;
+            drafts.into_iter().try_for_each(Draft::commit).map(|()| imported)
+        })
+    }
+}

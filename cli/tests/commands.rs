@@ -34,7 +34,10 @@ fn the_first_frameworks_group_key_still_runs() {
 fn a_failure_names_its_cause() {
     let scratch = Scratch::new();
     let misspelt = "error[168]: stage 2 ($set), field 'a': unknown expression $mulitply; did you mean $multiply?\n";
-    assert_eq!(failure(&scratch, &["query", SAMPLE, "[{$limit: 1}, {$set: {a: {$mulitply: [1]}}}]"]), (1, misspelt.into()));
+    assert_eq!(
+        failure(&scratch, &["query", SAMPLE, "[{$limit: 1}, {$set: {a: {$mulitply: [1]}}}]"]),
+        (1, misspelt.into())
+    );
     assert!(failure(&scratch, &["query", "absent.parquet", "[]"]).1.starts_with("error[29]: absent.parquet: "));
     assert_eq!(failure(&scratch, &["query", SAMPLE]).0, 2);
 }
@@ -52,7 +55,10 @@ fn schema_lists_each_path_with_its_types() {
     let scratch = Scratch::new();
     scratch.write("a.json", "{a: 1, b: [{c: 'x'}]} {a: null}");
     scratch.run(&["import", "a.json", "--db", "db"]);
-    assert_eq!(scratch.run(&["schema", "--db", "db", "a"]), "a      null | int\nb      array\nb[]    object\nb[].c  string\n");
+    assert_eq!(
+        scratch.run(&["schema", "--db", "db", "a"]),
+        "a      null | int\nb      array\nb[]    object\nb[].c  string\n"
+    );
 }
 
 #[test]
@@ -61,7 +67,12 @@ fn every_format_goes_through_a_pipe_and_back() {
     let expected = scratch.run(&["query", SAMPLE, "[{$limit: 20}]", "--format", "canonical"]);
     for format in ["canonical", "bson", "parquet", "arrow"] {
         let bytes = scratch.command(&["query", SAMPLE, "[{$limit: 20}]", "--format", format]).output().unwrap().stdout;
-        let mut reader = scratch.command(&["query", "-", "[]", "--format", "canonical"]).stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+        let mut reader = scratch
+            .command(&["query", "-", "[]", "--format", "canonical"])
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .spawn()
+            .unwrap();
         reader.stdin.take().unwrap().write_all(&bytes).unwrap();
         assert_eq!(succeeded(reader.wait_with_output().unwrap()), expected);
     }
@@ -80,8 +91,13 @@ fn the_output_is_replaced_whole_and_is_never_an_input() {
     let scratch = Scratch::new();
     scratch.write("a.json", "{a: 1} {a: 0}");
     scratch.write("b.json", "old");
-    assert_eq!(failure(&scratch, &["query", "a.json", "[{$set: {a: {$divide: [1, '$a']}}}]", "--output", "b.json"]).0, 1);
-    assert!(failure(&scratch, &["query", "a.json", "[]", "--output", "./a.json"]).1.contains("the query reads this file"));
+    assert_eq!(
+        failure(&scratch, &["query", "a.json", "[{$set: {a: {$divide: [1, '$a']}}}]", "--output", "b.json"]).0,
+        1
+    );
+    assert!(
+        failure(&scratch, &["query", "a.json", "[]", "--output", "./a.json"]).1.contains("the query reads this file")
+    );
     assert_eq!(std::fs::read_to_string(scratch.path("b.json")).unwrap(), "old");
     scratch.run(&["query", "a.json", "[{$limit: 1}]", "--output", "b.json"]);
     assert_eq!(std::fs::read_to_string(scratch.path("b.json")).unwrap(), "{\"a\":1}\n");
@@ -91,7 +107,8 @@ fn the_output_is_replaced_whole_and_is_never_an_input() {
 #[test]
 fn a_closed_pipe_ends_the_command_quietly() {
     let scratch = Scratch::new();
-    let mut child = scratch.command(&["query", SAMPLE, "[]"]).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+    let mut child =
+        scratch.command(&["query", SAMPLE, "[]"]).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
     child.stdout.take().unwrap().read_exact(&mut [0; 10]).unwrap();
     let output = child.wait_with_output().unwrap();
     assert!(output.status.success() && output.stderr.is_empty());
@@ -102,5 +119,8 @@ fn sort_by_orders_what_is_stored() {
     let scratch = Scratch::new();
     scratch.run(&["generate", "entries", "--rows", "50", "--untidy", "--output", "e.bson"]);
     assert_eq!(scratch.run(&["import", "e.bson", "--db", "db", "--sort-by", "payer.name,amount"]), "e: 50 documents\n");
-    assert_eq!(scratch.run(&["query", "--db", "db", "e", "[]"]), scratch.run(&["query", "e.bson", "[{$sort: {'payer.name': 1, amount: 1}}]"]));
+    assert_eq!(
+        scratch.run(&["query", "--db", "db", "e", "[]"]),
+        scratch.run(&["query", "e.bson", "[{$sort: {'payer.name': 1, amount: 1}}]"])
+    );
 }

@@ -12,7 +12,10 @@ const APPEND: [&str; 6] = ["import", "--db", "db", "--collection", "c", "--appen
 
 fn append(scratch: &Scratch, batch: usize) -> Command {
     let name = format!("{batch}.json");
-    scratch.write(&name, (0..BATCH).map(|row| format!("{{_id: {}, batch: {batch}}}\n", batch * BATCH + row)).collect::<String>());
+    scratch.write(
+        &name,
+        (0..BATCH).map(|row| format!("{{_id: {}, batch: {batch}}}\n", batch * BATCH + row)).collect::<String>(),
+    );
     let mut command = scratch.command(&APPEND);
     command.arg(name).stdout(Stdio::null()).stderr(Stdio::null());
     command
@@ -20,13 +23,26 @@ fn append(scratch: &Scratch, batch: usize) -> Command {
 
 /// The batches that are stored, each of which must be whole.
 fn batches(scratch: &Scratch) -> Vec<usize> {
-    let counts = scratch.run(&["query", "--db", "db", "c", "[{$group: {_id: '$batch', n: {$sum: 1}}}, {$sort: {_id: 1}}]", "--format", "csv"]);
-    counts.lines().skip(1).map(|line| line.strip_suffix(&format!(",{BATCH}")).unwrap_or_else(|| panic!("{counts}")).parse().unwrap()).collect()
+    let counts = scratch.run(&[
+        "query",
+        "--db",
+        "db",
+        "c",
+        "[{$group: {_id: '$batch', n: {$sum: 1}}}, {$sort: {_id: 1}}]",
+        "--format",
+        "csv",
+    ]);
+    counts
+        .lines()
+        .skip(1)
+        .map(|line| line.strip_suffix(&format!(",{BATCH}")).unwrap_or_else(|| panic!("{counts}")).parse().unwrap())
+        .collect()
 }
 
 #[test]
 fn a_kill_at_any_moment_loses_nothing_and_shows_no_half() {
-    let (scratch, mut random, mut stored, start) = (Scratch::new(), fastrand::Rng::with_seed(1), vec![0], Instant::now());
+    let (scratch, mut random, mut stored, start) =
+        (Scratch::new(), fastrand::Rng::with_seed(1), vec![0], Instant::now());
     assert!(append(&scratch, 0).status().unwrap().success());
     // The window follows the time that an import takes, so that kills fall on both sides of the commit.
     let mut window = start.elapsed();
@@ -65,7 +81,11 @@ fn a_reader_in_another_process_outlasts_its_files_being_replaced() {
     (0..3).for_each(|batch| assert!(append(&scratch, batch).status().unwrap().success()));
     // Its first results fill the pipe, and it opens the collection's files only after those.
     let pipeline = "[{$documents: [{n: {$range: [0, 400000]}}]}, {$unwind: '$n'}, {$unionWith: 'c'}]";
-    let mut reader = scratch.command(&["query", "--db", "db", "c", pipeline, "--threads", "1", "--memory-limit", "32MiB"]).stdout(Stdio::piped()).spawn().unwrap();
+    let mut reader = scratch
+        .command(&["query", "--db", "db", "c", pipeline, "--threads", "1", "--memory-limit", "32MiB"])
+        .stdout(Stdio::piped())
+        .spawn()
+        .unwrap();
     std::io::Read::read_exact(reader.stdout.as_mut().unwrap(), &mut [0]).unwrap();
     (3..9).for_each(|batch| assert!(append(&scratch, batch).status().unwrap().success()));
     scratch.run(&["import", "--db", "db", "--collection", "c", "--drop", "8.json"]);
@@ -78,7 +98,10 @@ fn a_full_disk_is_an_error_that_changes_nothing() {
     let scratch = Scratch::new();
     assert!(append(&scratch, 0).status().unwrap().success());
     scratch.run(&["generate", "hits", "--rows", "2000", "--output", "hits.json"]);
-    let script = format!("trap '' XFSZ; ulimit -f 8; exec '{}' import hits.json --db db --collection c --drop", env!("CARGO_BIN_EXE_aggrow"));
+    let script = format!(
+        "trap '' XFSZ; ulimit -f 8; exec '{}' import hits.json --db db --collection c --drop",
+        env!("CARGO_BIN_EXE_aggrow")
+    );
     let output = Command::new("sh").args(["-c", &script]).current_dir(scratch.path("")).output().unwrap();
     assert!(String::from_utf8(output.stderr).unwrap().starts_with("error[39]: db/c/"));
     assert_eq!((batches(&scratch), std::fs::read_dir(scratch.path("db/c")).unwrap().count()), (vec![0], 2));

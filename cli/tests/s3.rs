@@ -1,6 +1,5 @@
 //! Sources and databases in S3. `.ci/with-s3` starts a server on loopback and runs a command beside it.
 
-#[expect(dead_code, reason = "each test file uses a part")]
 mod common;
 
 use std::process::{Command, Stdio};
@@ -17,14 +16,34 @@ fn a_bucket_serves_as_a_folder_does() {
     let upload = |file: &str, key: &str| {
         let url = format!("{}/test/{key}", std::env::var("AWS_ENDPOINT_URL").unwrap());
         let user = ["AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY"].map(|name| std::env::var(name).unwrap()).join(":");
-        let signing = ["-fsS", "--noproxy", "*", "--aws-sigv4", "aws:amz:us-east-1:s3", "-H", "x-amz-content-sha256: UNSIGNED-PAYLOAD"];
-        succeeded(Command::new("curl").args(signing).args(["--user", &user, "-T"]).arg(scratch.path(file)).arg(url).output().unwrap());
+        let signing = [
+            "-fsS",
+            "--noproxy",
+            "*",
+            "--aws-sigv4",
+            "aws:amz:us-east-1:s3",
+            "-H",
+            "x-amz-content-sha256: UNSIGNED-PAYLOAD",
+        ];
+        succeeded(
+            Command::new("curl")
+                .args(signing)
+                .args(["--user", &user, "-T"])
+                .arg(scratch.path(file))
+                .arg(url)
+                .output()
+                .unwrap(),
+        );
     };
-    let pipeline = "[{$match: {status: 'paid'}}, {$unwind: '$items'}, {$sort: {'items.price': -1, _id: 1}}, {$limit: 5}]";
+    let pipeline =
+        "[{$match: {status: 'paid'}}, {$unwind: '$items'}, {$sort: {'items.price': -1, _id: 1}}, {$limit: 5}]";
     for name in ["o.parquet", "o.json", "o.arrow"] {
         scratch.run(&["generate", "orders", "--rows", "5000", "--untidy", "--output", name]);
         upload(name, &format!("exports/{name}"));
-        assert_eq!(scratch.run(&["query", &format!("s3://test/exports/{name}"), pipeline]), scratch.run(&["query", name, pipeline]));
+        assert_eq!(
+            scratch.run(&["query", &format!("s3://test/exports/{name}"), pipeline]),
+            scratch.run(&["query", name, pipeline])
+        );
     }
     ["2023", "2024"].into_iter().for_each(|year| upload("o.parquet", &format!("hive/year%3D{year}/part.parquet")));
     for source in ["s3://test/hive", "s3://test/hive/*/*.parquet"] {
@@ -32,10 +51,17 @@ fn a_bucket_serves_as_a_folder_does() {
     }
 
     scratch.run(&["import", "s3://test/exports/o.json", "--db", "s3://test/db"]);
-    assert_eq!(scratch.run(&["query", "--db", "s3://test/db", "o", pipeline]), scratch.run(&["query", "o.json", pipeline]));
+    assert_eq!(
+        scratch.run(&["query", "--db", "s3://test/db", "o", pipeline]),
+        scratch.run(&["query", "o.json", pipeline])
+    );
     let append = |id: usize| {
         scratch.write(&format!("{id}.json"), format!("{{_id: 'new {id}'}}"));
-        scratch.command(&["import", &format!("{id}.json"), "--db", "s3://test/db", "--collection", "o", "--append"]).stdout(Stdio::null()).spawn().unwrap()
+        scratch
+            .command(&["import", &format!("{id}.json"), "--db", "s3://test/db", "--collection", "o", "--append"])
+            .stdout(Stdio::null())
+            .spawn()
+            .unwrap()
     };
     let racing: Vec<_> = (0..6).map(append).collect();
     racing.into_iter().for_each(|mut child| assert!(child.wait().unwrap().success()));

@@ -17,7 +17,8 @@ const SCALARS: &str = r#"[1, -7, 2147483647, Long(5), Long('9007199254740993'), 
     BinData(0, 'AQI='), BinData(2, 'AQI='), UUID('9e1e52aa-07d3-4b6f-8e21-000000000001'), BSONSymbol('s'), Code('f'), Code('f', {a: 1}),
     {$dbPointer: {$ref: 'c', $id: {$oid: '65f1a2b3c4d5e6f7a8000001'}}}]"#;
 const TAME_NAMES: [&[u8]; 4] = [b"a", b"b", b"c", b"d"];
-const WILD_NAMES: [&[u8]; 12] = [b"a", b"b", b"A", b"", b"a.b", b"$ref", b"$rest", b"$other_a", b"$oid", b"int", b"\xff", b"__index_level_0__"];
+const WILD_NAMES: [&[u8]; 12] =
+    [b"a", b"b", b"A", b"", b"a.b", b"$ref", b"$rest", b"$other_a", b"$oid", b"int", b"\xff", b"__index_level_0__"];
 
 /// A document has the same outline as the others of its seed, except where `noise` strikes.
 struct Maker<'a> {
@@ -57,14 +58,18 @@ impl Maker<'_> {
     }
 
     fn document(&mut self, outline: &mut Rng, depth: u32, out: &mut Vec<u8>) -> Kind {
-        let name = |index, outline: &mut Rng| if self.is_wild { WILD_NAMES[outline.usize(..WILD_NAMES.len())] } else { TAME_NAMES[index] };
+        let name = |index, outline: &mut Rng| {
+            if self.is_wild { WILD_NAMES[outline.usize(..WILD_NAMES.len())] } else { TAME_NAMES[index] }
+        };
         let mut fields: Vec<_> = (0..4).map(|index| (name(index, outline), outline.u64(..))).collect();
         if self.strikes() {
             self.noise.shuffle(&mut fields);
         }
         fields.retain(|(name, _)| if *name == b"d" { self.noise.u32(..2000) == 0 } else { !self.strikes() });
         let start = write::begin(out);
-        fields.into_iter().for_each(|(name, outline)| write::field_with(out, name, |out| self.value(outline, depth, out)));
+        fields
+            .into_iter()
+            .for_each(|(name, outline)| write::field_with(out, name, |out| self.value(outline, depth, out)));
         write::end(out, start);
         Kind::Document
     }
@@ -86,7 +91,11 @@ fn random_documents(seed: u64, is_wild: bool, most: usize) -> Vec<Vec<u8>> {
 
 fn store(documents: &[Vec<u8>], folder: &Path) -> aggrow::Result<Source> {
     fs::write(folder.join("c.bson"), documents.concat()).unwrap();
-    engine().import(&Import { sources: vec![folder.join("c.bson")], database: folder.join("db"), ..Import::default() })?;
+    engine().import(&Import {
+        sources: vec![folder.join("c.bson")],
+        database: folder.join("db"),
+        ..Import::default()
+    })?;
     Ok(collection(&folder.join("db"), "c"))
 }
 
@@ -98,11 +107,16 @@ fn export(documents: &[Vec<u8>], format: Tabular, path: &Path) -> Source {
 
 fn assert_comes_back(documents: &[Vec<u8>]) {
     let folder = tempfile::tempdir().unwrap();
-    let exports = [(Tabular::Parquet, "c.parquet"), (Tabular::Arrow, "c.arrow")].map(|(format, name)| export(documents, format, &folder.path().join(name)));
+    let exports = [(Tabular::Parquet, "c.parquet"), (Tabular::Arrow, "c.arrow")]
+        .map(|(format, name)| export(documents, format, &folder.path().join(name)));
     for source in exports.into_iter().chain([store(documents, folder.path()).unwrap()]) {
         let found = run(&engine(), &source, "[]").unwrap();
         let row = (0..documents.len()).find(|&row| found.get(row) != Some(&documents[row]));
-        assert!(row.is_none_or(|row| panic!("{source:?}: {} for {}", show(&found[row..=row]), show(&documents[row..=row]))));
+        assert!(row.is_none_or(|row| panic!(
+            "{source:?}: {} for {}",
+            show(&found[row..=row]),
+            show(&documents[row..=row])
+        )));
         assert_eq!(found.len(), documents.len());
     }
 }
@@ -127,8 +141,12 @@ fn the_deepest_documents_come_back_and_deeper_ones_are_refused() {
 
 #[test]
 fn a_hundred_thousand_keys_come_back() {
-    let keys = |range: std::ops::Range<u32>| parsed(&format!("{{n: 1, seen: {{{}}}}}", text::join(range.map(|key| format!("k{key}: {key}")))));
-    assert_comes_back(&(0..1000).map(|row| keys(100 * row..100 * row + 100)).chain([keys(0..100_000)]).collect::<Vec<_>>());
+    let keys = |range: std::ops::Range<u32>| {
+        parsed(&format!("{{n: 1, seen: {{{}}}}}", text::join(range.map(|key| format!("k{key}: {key}")))))
+    };
+    assert_comes_back(
+        &(0..1000).map(|row| keys(100 * row..100 * row + 100)).chain([keys(0..100_000)]).collect::<Vec<_>>(),
+    );
 }
 
 #[test]
@@ -149,12 +167,16 @@ fn stored_documents_answer_as_the_originals_do() {
     ];
     const PATHS: [&str; 8] = ["a", "b", "c", "d", "a.a", "b.c", "c.b.a", "a.d"];
     for seed in 0..40 {
-        let (documents, folder, mut random) = (random_documents(seed, false, 400), tempfile::tempdir().unwrap(), Rng::with_seed(seed));
+        let (documents, folder, mut random) =
+            (random_documents(seed, false, 400), tempfile::tempdir().unwrap(), Rng::with_seed(seed));
         let (stored, original) = (store(&documents, folder.path()).unwrap(), supplied(documents));
         for pipeline in PIPELINES.iter().cycle().take(2 * PIPELINES.len()) {
             let pipeline = pipeline.replace("P:", "'P':").replace("Q:", "'Q':");
-            let pipeline = ['P', 'Q'].iter().fold(pipeline, |pipeline, &name| pipeline.replace(name, PATHS[random.usize(..PATHS.len())]));
-            let answer = |source| run(&engine(), source, &pipeline).map(|found| show(&found)).map_err(|error| error.code());
+            let pipeline = ['P', 'Q']
+                .iter()
+                .fold(pipeline, |pipeline, &name| pipeline.replace(name, PATHS[random.usize(..PATHS.len())]));
+            let answer =
+                |source| run(&engine(), source, &pipeline).map(|found| show(&found)).map_err(|error| error.code());
             assert!(answer(&stored) == answer(&original), "seed {seed}: {pipeline}");
         }
     }
@@ -165,7 +187,8 @@ fn a_flipped_byte_is_an_error_and_never_another_answer() {
     let (documents, folder) = (random_documents(5, false, 30), tempfile::tempdir().unwrap());
     let source = store(&documents, folder.path()).unwrap();
     let files = ["db/c", "db/c/_aggrow"].into_iter().flat_map(|name| fs::read_dir(folder.path().join(name)).unwrap());
-    let (files, engine): (Vec<_>, _) = (files.map(|entry| entry.unwrap().path()).filter(|path| path.is_file()).collect(), engine());
+    let (files, engine): (Vec<_>, _) =
+        (files.map(|entry| entry.unwrap().path()).filter(|path| path.is_file()).collect(), engine());
     assert_eq!(files.len(), 2);
     for path in files {
         let intact = fs::read(&path).unwrap();

@@ -11,8 +11,14 @@ use common::{engine, run};
 
 #[test]
 fn group_and_sort_spill() {
-    let source = Source::Supplied(Arc::new(Generator { dataset: Dataset::Entries, rows: 60_000, seed: 1, is_untidy: true }));
-    let settings = Settings { memory_limit: Some(4 << 20), threads: 2.try_into().unwrap(), batch_rows: 512.try_into().unwrap(), ..Settings::default() };
+    let source =
+        Source::Supplied(Arc::new(Generator { dataset: Dataset::Entries, rows: 60_000, seed: 1, is_untidy: true }));
+    let settings = Settings {
+        memory_limit: Some(4 << 20),
+        threads: 2.try_into().unwrap(),
+        batch_rows: 512.try_into().unwrap(),
+        ..Settings::default()
+    };
     let limited = Engine::new(settings).unwrap();
     for (pipeline, is_ordered) in [
         ("[{$group: {_id: '$_id', n: {$sum: '$amount'}, last: {$last: '$region'}}}]", false),

@@ -11,7 +11,8 @@ use common::{collection, engine, run, show};
 
 fn import(folder: &Path, text: &str, existing: Existing) -> Result<u64> {
     fs::write(folder.join("c.json"), text).unwrap();
-    let import = Import { sources: vec![folder.join("c.json")], database: folder.join("db"), existing, ..Import::default() };
+    let import =
+        Import { sources: vec![folder.join("c.json")], database: folder.join("db"), existing, ..Import::default() };
     Ok(engine().import(&import)?[0].documents)
 }
 
@@ -40,7 +41,8 @@ fn importing_twice_never_doubles_the_data() {
 #[test]
 fn small_files_are_merged_under_a_reader_that_keeps_its_own() {
     let folder = tempfile::tempdir().unwrap();
-    let (folder, append) = (folder.path(), |id| import(folder.path(), &format!("{{_id: {id}}}"), Existing::Append).unwrap());
+    let (folder, append) =
+        (folder.path(), |id| import(folder.path(), &format!("{{_id: {id}}}"), Existing::Append).unwrap());
     (0..3).for_each(|id| _ = append(id));
     let reader = engine().plan(&Query::parse(collection(&folder.join("db"), "c"), "[]").unwrap()).unwrap();
     (3..40).for_each(|id| _ = append(id));
@@ -68,7 +70,10 @@ fn out_saves_all_of_its_input_if_the_whole_pipeline_succeeds() {
     let saved = "{_id: 1, a: 1}, {_id: 2, a: 0}, {_id: 3, a: 1}";
     assert_eq!(query("d", "[]").unwrap(), saved);
 
-    assert_eq!(query("c", "[{$skip: 1}, {$out: 'd'}, {$set: {b: {$divide: [1, '$a']}}}]").unwrap_err().code(), code::BAD_VALUE);
+    assert_eq!(
+        query("c", "[{$skip: 1}, {$out: 'd'}, {$set: {b: {$divide: [1, '$a']}}}]").unwrap_err().code(),
+        code::BAD_VALUE
+    );
     assert_eq!(query("c", "[{$set: {_id: '$a'}}, {$out: 'd'}]").unwrap_err().code(), code::DUPLICATE_KEY);
     assert_eq!(query("d", "[]").unwrap(), saved);
 
@@ -91,15 +96,21 @@ fn files_that_we_did_not_write_are_read_only() {
 fn a_dump_brings_all_of_its_collections_or_none() {
     let folder = tempfile::tempdir().unwrap();
     let one = b"\x0c\0\0\0\x10a\0\x01\0\0\0\0";
-    for (name, bytes) in [("admin/system.version", &one[..]), ("shop/a", one), ("shop/empty", b""), ("shop/z", &one[..9])] {
+    for (name, bytes) in
+        [("admin/system.version", &one[..]), ("shop/a", one), ("shop/empty", b""), ("shop/z", &one[..9])]
+    {
         let path = folder.path().join("dump").join(name);
         fs::create_dir_all(path.parent().unwrap()).unwrap();
-        fs::write(path.with_added_extension("bson"), bytes).and_then(|()| fs::write(path.with_added_extension("metadata.json"), "{}")).unwrap();
+        fs::write(path.with_added_extension("bson"), bytes)
+            .and_then(|()| fs::write(path.with_added_extension("metadata.json"), "{}"))
+            .unwrap();
     }
-    let import = Import { sources: vec![folder.path().join("dump")], database: folder.path().join("db"), ..Import::default() };
+    let import =
+        Import { sources: vec![folder.path().join("dump")], database: folder.path().join("db"), ..Import::default() };
     assert!(engine().import(&import).unwrap_err().to_string().contains("z.bson, offset 0"));
     assert_eq!(fs::read_dir(folder.path().join("db")).unwrap().count(), 0);
     fs::write(folder.path().join("dump/shop/z.bson"), one).unwrap();
-    let imported: Vec<_> = engine().import(&import).unwrap().into_iter().map(|one| format!("{} {}", one.name, one.documents)).collect();
+    let imported: Vec<_> =
+        engine().import(&import).unwrap().into_iter().map(|one| format!("{} {}", one.name, one.documents)).collect();
     assert_eq!(imported, ["a 1", "empty 0", "z 1"]);
 }

@@ -1,6 +1,5 @@
 //! Whichever file operation fails, a collection is the old one or the new one, and the next commit tidies up.
 
-#[expect(dead_code, reason = "each test file uses a part")]
 mod common;
 
 use std::io::{self, Read};
@@ -65,7 +64,13 @@ impl Store for Faulty {
         self.run(|is_cut| Local.put(path, if is_cut { bytes.slice(..bytes.len() / 2) } else { bytes }))
     }
     fn publish(&self, path: &Path, draft: &Path, bytes: Bytes) -> io::Result<bool> {
-        self.run(|is_cut| if is_cut { Local.put(draft, bytes.slice(..bytes.len() / 2)).map(|()| false) } else { Local.publish(path, draft, bytes) })
+        self.run(|is_cut| {
+            if is_cut {
+                Local.put(draft, bytes.slice(..bytes.len() / 2)).map(|()| false)
+            } else {
+                Local.publish(path, draft, bytes)
+            }
+        })
     }
     fn remove(&self, path: &Path) -> io::Result<()> {
         self.run(|_| Local.remove(path))
@@ -84,7 +89,8 @@ fn documents(number: u32) -> Column {
 
 fn replace(folder: &Location, number: u32) -> Result<()> {
     let mut transaction = Transaction::begin(folder.clone())?;
-    let files = [transaction.write(&Chunk::cut(&documents(number))?)?, transaction.write(&Chunk::cut(&documents(number))?)?];
+    let files =
+        [transaction.write(&Chunk::cut(&documents(number))?)?, transaction.write(&Chunk::cut(&documents(number))?)?];
     transaction.commit(|_| Ok(files.to_vec()))
 }
 
@@ -105,7 +111,11 @@ fn a_failure_at_any_step_leaves_the_old_collection_or_the_new() {
             assert!(found == contents(2) || (found == old && outcome.is_err()), "{store:?}");
             replace(&healthy, 3).unwrap();
             assert_eq!(common::read(&healthy.path, 10).unwrap(), contents(3));
-            assert_eq!((healthy.list().unwrap().len(), healthy.join("_aggrow").list().unwrap().len()), (3, 1), "{store:?}");
+            assert_eq!(
+                (healthy.list().unwrap().len(), healthy.join("_aggrow").list().unwrap().len()),
+                (3, 1),
+                "{store:?}"
+            );
             if store.count.load(Ordering::Relaxed) <= first {
                 assert!(outcome.is_ok() && first > 8);
                 break;

@@ -59,10 +59,19 @@ fn every_layout_of_json_gives_the_same_documents() {
 fn a_bad_record_is_named_even_if_no_field_of_it_is_needed() {
     for need in [Need::Whole, Need::OUTLINE] {
         let read = |name, bytes: &[u8]| read_with(name, bytes, need.clone(), ReadOptions::default());
-        assert_eq!(read("a.json", b"{\"a\":1}\n{\"a\":[1,}\n"), "/a.json, line 2, column 9: expected a value, found '}'");
+        assert_eq!(
+            read("a.json", b"{\"a\":1}\n{\"a\":[1,}\n"),
+            "/a.json, line 2, column 9: expected a value, found '}'"
+        );
         assert!(read("a.json", b"[{\"a\":1},\n{\"a\":2}").contains("no closing ']'"));
-        assert_eq!(read("a.bson", &[bson("{a: 1}"), bson("{a: 2}")].concat()[..20]), "/a.bson, offset 12: the file ends in the middle of a document");
-        assert_eq!(read("a.csv", b"a,b\r\n1,2\r\n3\r\n4,5"), "/a.csv, line 3: this row has 1 cells, but the header has 2");
+        assert_eq!(
+            read("a.bson", &[bson("{a: 1}"), bson("{a: 2}")].concat()[..20]),
+            "/a.bson, offset 12: the file ends in the middle of a document"
+        );
+        assert_eq!(
+            read("a.csv", b"a,b\r\n1,2\r\n3\r\n4,5"),
+            "/a.csv, line 3: this row has 1 cells, but the header has 2"
+        );
         assert_eq!(read("a.csv", b"a,b\n1,\"2\n3,4\n"), "/a.csv, line 2: this cell has no closing quote");
         assert!(read("a.parquet", b"").contains("it is empty"));
         assert!(read("a.parquet", b"PAR1 and no more").contains("not a whole Parquet file"));
@@ -82,15 +91,22 @@ fn every_dialect_of_csv_gives_the_same_documents() {
         let expected = r#"{id: "007", at: {city: "a,;b"}, price: 1.5, ok: true, day: ISODate("2024-03-01T00:00:00.000Z")}, {id: 8, ok: false}"#;
         assert_eq!(read("a.csv", text), expected, "{text}");
     }
-    assert!(read("a.csv", "a;b\n1,234;x\n").contains("line 2, field 'a': the comma in 1,234 may mark decimals or thousands"));
+    assert!(
+        read("a.csv", "a;b\n1,234;x\n")
+            .contains("line 2, field 'a': the comma in 1,234 may mark decimals or thousands")
+    );
     assert!(read("a.csv", "a,a\n1,2\n").contains("two columns are named 'a'"));
 }
 
 #[test]
 fn long_files_are_cut_between_records() {
     let rows = 30_000;
-    let csv: String = (0..rows).map(|row| format!("{row},5\" disk,\"a line\nand \"\"another\"\",{}\"\n", "x".repeat(row % 50))).collect();
-    let json: String = (0..rows).map(|row| format!("{{\"n\": {row},\n\"s\": \"}}{{{}\", \"d\":\n{{}}\n}}", "x".repeat(row % 50))).collect();
+    let csv: String = (0..rows)
+        .map(|row| format!("{row},5\" disk,\"a line\nand \"\"another\"\",{}\"\n", "x".repeat(row % 50)))
+        .collect();
+    let json: String = (0..rows)
+        .map(|row| format!("{{\"n\": {row},\n\"s\": \"}}{{{}\", \"d\":\n{{}}\n}}", "x".repeat(row % 50)))
+        .collect();
     for (name, text) in [("a.csv", format!("n,a,b\n{csv}")), ("a.json", json)] {
         let found = read_with(name, text, Need::Fields([("n".into(), Need::Whole)].into()), ReadOptions::default());
         assert!(found == text::join((0..rows).map(|row| format!("{{n: {row}}}"))), "{found:.200}");
@@ -99,17 +115,32 @@ fn long_files_are_cut_between_records() {
 
 #[test]
 fn a_field_can_be_given_a_type() {
-    let types = |types: &[(&str, Kind)]| ReadOptions { types: types.iter().map(|(path, kind)| (aggrow_document::Path::parse(path).unwrap(), *kind)).collect(), ..ReadOptions::default() };
-    let found = read_with("a.json", "{a: [{id: '65f1a2b3c4d5e6f7a8000001'}, 5, {id: null}]}", Need::Whole, types(&[("a.id", Kind::ObjectId)]));
+    let types = |types: &[(&str, Kind)]| ReadOptions {
+        types: types.iter().map(|(path, kind)| (aggrow_document::Path::parse(path).unwrap(), *kind)).collect(),
+        ..ReadOptions::default()
+    };
+    let found = read_with(
+        "a.json",
+        "{a: [{id: '65f1a2b3c4d5e6f7a8000001'}, 5, {id: null}]}",
+        Need::Whole,
+        types(&[("a.id", Kind::ObjectId)]),
+    );
     assert_eq!(found, r#"{a: [{id: ObjectId("65f1a2b3c4d5e6f7a8000001")}, 5, {id: null}]}"#);
-    let found = read_with("a.csv", "zip,total\n1.50,59.90\n", Need::Whole, types(&[("zip", Kind::String), ("total", Kind::Decimal)]));
+    let found = read_with(
+        "a.csv",
+        "zip,total\n1.50,59.90\n",
+        Need::Whole,
+        types(&[("zip", Kind::String), ("total", Kind::Decimal)]),
+    );
     assert_eq!(found, r#"{zip: "1.50", total: Decimal128("59.90")}"#);
 }
 
 #[test]
 fn partition_folders_add_fields() {
     let root = tempfile::tempdir().unwrap();
-    for (folder, text) in [("n=10/s=a%2Fb/d=2024-03-01", "{s: 'own'}"), ("n=__HIVE_DEFAULT_PARTITION__/s=07/d=2024-03-02", "{x: 1}")] {
+    for (folder, text) in
+        [("n=10/s=a%2Fb/d=2024-03-01", "{s: 'own'}"), ("n=__HIVE_DEFAULT_PARTITION__/s=07/d=2024-03-02", "{x: 1}")]
+    {
         std::fs::create_dir_all(root.path().join(folder)).unwrap();
         std::fs::write(root.path().join(folder).join("part.json"), text).unwrap();
         std::fs::write(root.path().join(folder).join("_SUCCESS"), "not data").unwrap();
@@ -127,7 +158,8 @@ fn an_archive_must_be_whole() {
     checksum.write(&documents);
     let header = |rest: &str| bson(&format!("{{db: 'shop', collection: 'orders', {rest}}}"));
     let last = header(&format!("EOF: true, CRC: Long('{}')", checksum.sum64() as i64));
-    let start = [vec![0x6d, 0xe2, 0x99, 0x81], bson("{version: '0.1'}"), header(""), end.clone(), header("EOF: false")].concat();
+    let start = [vec![0x6d, 0xe2, 0x99, 0x81], bson("{version: '0.1'}"), header(""), end.clone(), header("EOF: false")]
+        .concat();
     let mut archive = [start.clone(), documents, end.clone(), last.clone(), end].concat();
     assert_eq!(read("dump", gzip(&archive)), "{a: 1}, {a: 2}");
     assert!(read("dump", &archive[..archive.len() - last.len() - 4]).contains("cut short"));

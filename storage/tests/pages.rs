@@ -19,16 +19,33 @@ use parquet::file::properties::{WriterProperties, WriterVersion};
 
 /// The Arrow reader's nanoseconds cannot hold every INT96, so it is asked for milliseconds.
 fn through_arrow(path: &Path) -> Vec<Vec<u8>> {
-    let open = |options| ParquetRecordBatchReaderBuilder::try_new_with_options(File::open(path).unwrap(), options).unwrap();
+    let open =
+        |options| ParquetRecordBatchReaderBuilder::try_new_with_options(File::open(path).unwrap(), options).unwrap();
     let mut builder = open(ArrowReaderOptions::new());
-    let is_int96 = |name: &String| builder.parquet_schema().columns().iter().any(|leaf| leaf.physical_type() == Type::INT96 && leaf.path().string() == *name);
-    let in_millis = |field: &Arc<Field>| if is_int96(field.name()) { (**field).clone().with_data_type(DataType::Timestamp(TimeUnit::Millisecond, None)) } else { (**field).clone() };
+    let is_int96 = |name: &String| {
+        builder
+            .parquet_schema()
+            .columns()
+            .iter()
+            .any(|leaf| leaf.physical_type() == Type::INT96 && leaf.path().string() == *name)
+    };
+    let in_millis = |field: &Arc<Field>| {
+        if is_int96(field.name()) {
+            (**field).clone().with_data_type(DataType::Timestamp(TimeUnit::Millisecond, None))
+        } else {
+            (**field).clone()
+        }
+    };
     let schema = Schema::new(builder.schema().fields().iter().map(in_millis).collect::<Vec<_>>());
     if schema.fields() != builder.schema().fields() {
         builder = open(ArrowReaderOptions::new().with_schema(schema.into()));
     }
     let reader = BatchReader::new(builder.schema(), &ReadOptions::default()).unwrap();
-    builder.build().unwrap().flat_map(|batch| common::bytes_of(&reader.read(&batch.unwrap(), &Need::Whole).unwrap())).collect()
+    builder
+        .build()
+        .unwrap()
+        .flat_map(|batch| common::bytes_of(&reader.read(&batch.unwrap(), &Need::Whole).unwrap()))
+        .collect()
 }
 
 fn difference(path: &Path, batch_rows: usize) -> Option<String> {
@@ -43,17 +60,29 @@ fn random_array(random: &mut Rng, len: usize, depth: usize) -> ArrayRef {
     let nulls = Some((0..len).map(|_| random.u32(..100) >= share).collect::<NullBuffer>());
     let range = [1, 7, 1000, i32::MAX][random.usize(..4)];
     let numbers: Vec<i32> = (0..len).map(|_| random.i32(-range..range)).collect();
-    let field = |name: String, array: &ArrayRef| Arc::new(Field::new(name, array.data_type().clone(), array.null_count() > 0 || len % 3 > 0));
+    let field = |name: String, array: &ArrayRef| {
+        Arc::new(Field::new(name, array.data_type().clone(), array.null_count() > 0 || len % 3 > 0))
+    };
     match random.u32(..if depth > 0 { 11 } else { 6 }) {
         0 => Arc::new(Int32Array::new(numbers.into(), nulls)),
         1 => Arc::new(Int64Array::new(numbers.iter().map(|&number| i64::from(number) << 20).collect(), nulls)),
         2 => Arc::new(Float64Array::new(numbers.iter().map(|&number| f64::from(number) / 8.0).collect(), nulls)),
         3 => Arc::new(BooleanArray::new(numbers.iter().map(|&number| number > 0).collect(), nulls)),
         4 => Arc::new(TimestampMicrosecondArray::new(numbers.iter().map(|&number| i64::from(number)).collect(), nulls)),
-        5 => Arc::new(numbers.iter().zip(&nulls.unwrap()).map(|(number, is_set)| is_set.then(|| number.to_string().repeat(*number as usize % 3))).collect::<StringArray>()),
+        5 => Arc::new(
+            numbers
+                .iter()
+                .zip(&nulls.unwrap())
+                .map(|(number, is_set)| is_set.then(|| number.to_string().repeat(*number as usize % 3)))
+                .collect::<StringArray>(),
+        ),
         6 | 7 => {
             let arrays: Vec<_> = (0..random.usize(1..4)).map(|_| random_array(random, len, depth - 1)).collect();
-            Arc::new(StructArray::new(arrays.iter().enumerate().map(|(index, array)| field(format!("f{index}"), array)).collect(), arrays, nulls))
+            Arc::new(StructArray::new(
+                arrays.iter().enumerate().map(|(index, array)| field(format!("f{index}"), array)).collect(),
+                arrays,
+                nulls,
+            ))
         }
         _ => {
             let longest = [1, 4, 12][random.usize(..3)];
@@ -70,7 +99,9 @@ fn random_files_read_as_arrow_reads_them() {
     for seed in 0..300 {
         let (mut random, path) = (Rng::with_seed(seed), folder.path().join(format!("{seed}.parquet")));
         let rows = random.usize(1..200);
-        let batch = RecordBatch::try_from_iter((0..3).map(|column| (format!("c{column}"), random_array(&mut random, rows, 3)))).unwrap();
+        let batch =
+            RecordBatch::try_from_iter((0..3).map(|column| (format!("c{column}"), random_array(&mut random, rows, 3))))
+                .unwrap();
         // Small dictionaries overflow, so that plain pages follow coded ones within a chunk.
         let properties = WriterProperties::builder()
             .set_writer_version([WriterVersion::PARQUET_1_0, WriterVersion::PARQUET_2_0][random.usize(..2)])
@@ -80,7 +111,8 @@ fn random_files_read_as_arrow_reads_them() {
             .set_write_batch_size(random.usize(1..30))
             .set_data_page_row_count_limit(random.usize(1..100))
             .set_max_row_group_row_count(Some(random.usize(30..300)));
-        let mut writer = ArrowWriter::try_new(File::create(&path).unwrap(), batch.schema(), Some(properties.build())).unwrap();
+        let mut writer =
+            ArrowWriter::try_new(File::create(&path).unwrap(), batch.schema(), Some(properties.build())).unwrap();
         writer.write(&batch).and_then(|()| writer.close()).unwrap();
         assert_eq!(difference(&path, [1, 8, 64, 8192][random.usize(..4)]), None);
     }
@@ -92,6 +124,7 @@ fn random_files_read_as_arrow_reads_them() {
 fn given_files_read_as_arrow_reads_them() {
     let paths = glob::glob(&format!("{}/*.parquet", std::env::var("PARQUET_FILES").unwrap())).unwrap();
     let paths: Vec<_> = paths.map(Result::unwrap).collect();
-    let differences: Vec<_> = paths.iter().flat_map(|path| [7, 8192].map(|rows| difference(path, rows))).flatten().collect();
+    let differences: Vec<_> =
+        paths.iter().flat_map(|path| [7, 8192].map(|rows| difference(path, rows))).flatten().collect();
     assert!(!paths.is_empty() && differences.is_empty(), "{}", differences.join("\n"));
 }

@@ -16,7 +16,8 @@ pub fn collection(database: &Path, name: &str) -> Source {
 
 /// The results as BSON.
 pub fn run(engine: &Engine, source: &Source, pipeline: &str) -> Result<Vec<Vec<u8>>> {
-    let bytes = |batch: aggrow::Batch| Ok(batch.iter().map(|document| document.as_bytes().to_vec()).collect::<Vec<_>>());
+    let bytes =
+        |batch: aggrow::Batch| Ok(batch.iter().map(|document| document.as_bytes().to_vec()).collect::<Vec<_>>());
     Ok(engine.plan(&Query::parse(source.clone(), pipeline)?)?.run(bytes)?.collect::<Result<Vec<_>>>()?.concat())
 }
 

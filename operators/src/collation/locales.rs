@@ -1,7 +1,7 @@
 //! The locales that MongoDB accepts, which are those that ICU 57 has rules for.
 
-use aggrow_document::{Result, ensure, error};
 use aggrow_document::code::{BAD_VALUE, NOT_SUPPORTED};
+use aggrow_document::{Result, ensure, error};
 use icu_collator::CollatorPreferences;
 use icu_collator::preferences::CollationType;
 use icu_locale_core::Locale;

@@ -9,7 +9,13 @@ use aggrow_storage::store::Location;
 use aggrow_storage::{ReadOptions, Scan, locate};
 
 pub fn bytes_of(documents: &Column) -> Vec<Vec<u8>> {
-    let bytes = |value: Value| if let Value::Document(document) = value { document.as_bytes().to_vec() } else { panic!("{value} is no document") };
+    let bytes = |value: Value| {
+        if let Value::Document(document) = value {
+            document.as_bytes().to_vec()
+        } else {
+            panic!("{value} is no document")
+        }
+    };
     documents.values().iter().map(bytes).collect()
 }
 

@@ -4,13 +4,17 @@ use aggrow_document::Value::{Date, Double, Int, Long, Null};
 use aggrow_document::column::uniform;
 use aggrow_document::{Column, Decimal, Kind, Result, Rounding, Value, code, ensure, error, fail};
 
+use super::constants::fold_leading;
 use crate::expression::drivers::{self, run_binary, unary_kernel};
 use crate::expression::operator::{Kernel, Operator, Signature};
 
 pub const OPERATORS: &[Operator] = &[
     Operator::new("$add", Signature::ANY, Kernel::Columns(|terms| fold(terms, 0, |a, b| run_binary!(a, b, add))))
+        .rewriting(|operands, context| fold_leading("$add", operands, context))
         .stopping_at_null(),
-    Operator::new("$multiply", Signature::ANY, Kernel::Columns(product)).stopping_at_null(),
+    Operator::new("$multiply", Signature::ANY, Kernel::Columns(product))
+        .rewriting(|operands, context| fold_leading("$multiply", operands, context))
+        .stopping_at_null(),
     Operator::new(
         "$subtract",
         Signature::exactly(2),

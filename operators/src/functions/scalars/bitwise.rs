@@ -16,8 +16,9 @@ macro_rules! variadic {
                 fold(operands, $identity, |a, b| {
                     run_binary!(a, b, |a, b| combine(concat!($name, " takes ints and longs"), a, b, |a, b| a $operation b))
                 })
-            }),
+                        }),
         )
+        .stopping_at_null()
     };
 }
 

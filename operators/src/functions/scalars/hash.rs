@@ -13,13 +13,14 @@ use crate::expression::Expr;
 use crate::expression::operator::{Absent, Kernel, Named, Operator, Signature};
 
 pub const OPERATORS: &[Operator] = &[
-    Operator::new("$hash", DIGEST, Kernel::Columns(hash)),
-    Operator::new("$hexHash", DIGEST, Kernel::Columns(hex_hash)),
+    Operator::new("$hash", DIGEST, Kernel::Columns(hash)).unfolded().guarded_by(1),
+    Operator::new("$hexHash", DIGEST, Kernel::Columns(hex_hash)).unfolded().guarded_by(1),
     Operator::new(
         "$toHashedIndexKey",
         Signature::Custom(|_, operand, context| Ok(vec![Expr::parse(operand, context)?])),
         Kernel::Columns(|only| Ok(hashed_index_keys(&only[0]))),
     )
+    .unfolded()
     .infallible(),
 ];
 

@@ -2,6 +2,7 @@
 
 pub mod arithmetic;
 mod bitwise;
+mod constants;
 mod convert;
 mod ejson;
 mod hash;

@@ -12,22 +12,19 @@ pub const OPERATORS: &[Operator] = &[
         Signature::Custom(|name, operand, _| no_arguments(name, operand, 3040501)),
         Kernel::Lazy(|_, scope| Ok(Column::doubles((0..scope.len()).map(|_| fastrand::f64()).collect::<Vec<_>>()))),
     )
-    .volatile()
-    .infallible(),
+    .volatile(),
     Operator::new(
         "$createUUID",
         Signature::Custom(|name, operand, _| no_arguments(name, operand, 10081901)),
         Kernel::Rows(|_, arena| Ok(Value::Binary(UUID, arena.alloc(bson::Uuid::new().bytes())))),
     )
-    .volatile()
-    .infallible(),
+    .volatile(),
     Operator::new(
         "$createObjectId",
         Signature::Custom(empty_document),
         Kernel::Rows(|_, _| Ok(Value::ObjectId(bson::oid::ObjectId::new().bytes()))),
     )
-    .volatile()
-    .infallible(),
+    .volatile(),
 ];
 
 fn no_arguments(name: &str, operand: Value, code: i32) -> Result<Vec<Expr>> {

@@ -21,12 +21,14 @@ pub const OPERATORS: &[Operator] = &[
         "$round",
         Signature::Positional(1, 2),
         Kernel::Columns(|columns| to_places(columns, Rounding::HalfEven)),
-    ),
+    )
+    .guarded_by(1),
     Operator::new(
         "$trunc",
         Signature::Positional(1, 2),
         Kernel::Columns(|columns| to_places(columns, Rounding::TowardZero)),
-    ),
+    )
+    .guarded_by(1),
 ];
 
 #[inline(always)]

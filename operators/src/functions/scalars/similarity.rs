@@ -12,9 +12,11 @@ use crate::expression::operator::{Kernel, Operator, Signature};
 use crate::expression::{Context, Expr};
 
 pub const OPERATORS: &[Operator] = &[
-    Operator::new("$similarityCosine", VECTORS, Kernel::Columns(|all| compare(all, cosine, centred_score))),
-    Operator::new("$similarityDotProduct", VECTORS, Kernel::Columns(|all| compare(all, dot_product, centred_score))),
-    Operator::new("$similarityEuclidean", VECTORS, Kernel::Columns(|all| compare(all, distance, distance_score))),
+    Operator::new("$similarityCosine", VECTORS, Kernel::Columns(|all| compare(all, cosine, centred_score))).unfolded(),
+    Operator::new("$similarityDotProduct", VECTORS, Kernel::Columns(|all| compare(all, dot_product, centred_score)))
+        .unfolded(),
+    Operator::new("$similarityEuclidean", VECTORS, Kernel::Columns(|all| compare(all, distance, distance_score)))
+        .unfolded(),
 ];
 
 const VECTORS: Signature = Signature::Custom(parse);

@@ -19,7 +19,8 @@ pub const OPERATORS: &[Operator] = &[
         "$serializeEJSON",
         Signature::Named(&named(&[INPUT, ("relaxed", Absent::Means(Value::Bool(true))), ON_ERROR])),
         Kernel::Lazy(|arguments, scope| rewrite(&arguments[..2], arguments.get(2), scope, serialize_row)),
-    ),
+    )
+    .unfolded(),
     Operator::new(
         "$deserializeEJSON",
         Signature::Named(&named(&[INPUT, ON_ERROR])),
@@ -28,7 +29,8 @@ pub const OPERATORS: &[Operator] = &[
                 deserialize::value(row.get(0).or_null(), 0, out)
             })
         }),
-    ),
+    )
+    .unfolded(),
 ];
 
 const fn named(parameters: &'static [(&'static str, Absent)]) -> Named {

@@ -7,20 +7,23 @@ pub mod separate;
 use aggrow_document::{Column, Result, Value, ensure, fail};
 use memchr::memmem;
 
+use super::constants::fold_adjacent;
 use super::rows::{self, Wrote};
 use super::stringify::coerce;
 use crate::expression::operator::{Absent, Kernel, Named, Operator, Signature};
 
 pub const OPERATORS: &[Operator] = &[
-    Operator::new("$concat", Signature::ANY, Kernel::Columns(concat)).stopping_at_null(),
+    Operator::new("$concat", Signature::ANY, Kernel::Columns(concat))
+        .rewriting(|pieces, context| fold_adjacent("$concat", pieces, context))
+        .stopping_at_null(),
     function("$toLower", 1, |only| change_case(only, <[u8]>::make_ascii_lowercase)),
     function("$toUpper", 1, |only| change_case(only, <[u8]>::make_ascii_uppercase)),
     function("$strcasecmp", 2, strcasecmp),
     function("$strLenBytes", 1, |only| length(only, 34473, "$strLenBytes", <[u8]>::len)),
     function("$strLenCP", 1, |only| length(only, 34471, "$strLenCP", count_code_points)),
-    Operator::new("$trim", TRIM, Kernel::Columns(|pair| trim(pair, true, true))),
-    Operator::new("$ltrim", TRIM, Kernel::Columns(|pair| trim(pair, true, false))),
-    Operator::new("$rtrim", TRIM, Kernel::Columns(|pair| trim(pair, false, true))),
+    Operator::new("$trim", TRIM, Kernel::Columns(|pair| trim(pair, true, true))).guarded_by(1),
+    Operator::new("$ltrim", TRIM, Kernel::Columns(|pair| trim(pair, true, false))).guarded_by(1),
+    Operator::new("$rtrim", TRIM, Kernel::Columns(|pair| trim(pair, false, true))).guarded_by(1),
 ];
 
 const WHITESPACE: &str = " \0\t\n\u{b}\u{c}\r\u{a0}\u{1680}\u{2000}\u{2001}\u{2002}\u{2003}\u{2004}\u{2005}\u{2006}\u{2007}\u{2008}\u{2009}\u{200a}";

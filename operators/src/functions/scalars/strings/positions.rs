@@ -13,8 +13,10 @@ pub const OPERATORS: &[Operator] = &[
     function("$substr", 3, |all| substrings(all, substr_bytes)),
     function("$substrBytes", 3, |all| substrings(all, substr_bytes)),
     function("$substrCP", 3, |all| substrings(all, substr_cp)),
-    Operator::new("$indexOfBytes", Signature::Positional(2, 4), Kernel::Columns(|all| rows::ints(all, index_of_bytes))),
-    Operator::new("$indexOfCP", Signature::Positional(2, 4), Kernel::Columns(|all| rows::ints(all, index_of_cp))),
+    Operator::new("$indexOfBytes", Signature::Positional(2, 4), Kernel::Columns(|all| rows::ints(all, index_of_bytes)))
+        .guarded_by(1),
+    Operator::new("$indexOfCP", Signature::Positional(2, 4), Kernel::Columns(|all| rows::ints(all, index_of_cp)))
+        .guarded_by(1),
 ];
 
 /// The size of the first `count` code points.

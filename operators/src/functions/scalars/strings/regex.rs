@@ -10,9 +10,9 @@ use crate::functions::scalars::rows::{self, Nulls, Row, Texts};
 use crate::pattern::{Pattern, Searcher, Searchers, in_expression};
 
 pub const OPERATORS: &[Operator] = &[
-    Operator::new("$regexMatch", SEARCH, Kernel::Prepared(|arguments, _| prepare(arguments, is_match))),
-    Operator::new("$regexFind", SEARCH, Kernel::Prepared(|arguments, _| prepare(arguments, find_first))),
-    Operator::new("$regexFindAll", SEARCH, Kernel::Prepared(|arguments, _| prepare(arguments, find_all))),
+    Operator::new("$regexMatch", SEARCH, Kernel::Prepared(|arguments, _| prepare(arguments, is_match))).unfolded(),
+    Operator::new("$regexFind", SEARCH, Kernel::Prepared(|arguments, _| prepare(arguments, find_first))).unfolded(),
+    Operator::new("$regexFindAll", SEARCH, Kernel::Prepared(|arguments, _| prepare(arguments, find_all))).unfolded(),
 ];
 
 const SEARCH: Signature = Signature::Named(&Named {

@@ -17,12 +17,14 @@ pub const OPERATORS: &[Operator] = &[
         "$replaceOne",
         REPLACE,
         Kernel::Prepared(|arguments, _| prepare(arguments, |all, searchers| replace(all, searchers, 1))),
-    ),
+    )
+    .unfolded(),
     Operator::new(
         "$replaceAll",
         REPLACE,
         Kernel::Prepared(|arguments, _| prepare(arguments, |all, searchers| replace(all, searchers, usize::MAX))),
-    ),
+    )
+    .unfolded(),
 ];
 
 const REPLACE: Signature = Signature::Named(&Named {

@@ -45,7 +45,13 @@ impl AutoBuckets {
         let granularity = options.raw("granularity").map(Granularity::parse).transpose()?;
         let (Some(group_by), Some(count)) = (group_by, count) else { fail!(40246, "groupBy and buckets are required") };
         ensure!(count > 0, 40243, "buckets must be positive, not {count}");
-        Ok(Self { group_by, count: count as usize, granularity, grouping, collation: context.collation().clone() })
+        Ok(Self {
+            group_by,
+            count: count as usize,
+            granularity,
+            grouping: grouping.eager(),
+            collation: context.collation().clone(),
+        })
     }
 
     /// What must be read of each input document.
@@ -71,10 +77,11 @@ impl AutoBuckets {
         let (mut buckets, mut start) = (vec![0; len], 0);
         while start < len {
             let mut end = if edges.len() == self.count { len } else { len.min(start + size) };
-            end += sorted[end..].partition_point(|&row| order.ties(row, sorted[end - 1]));
+            let last = end - 1;
+            end += sorted[end..].partition_point(|&row| order.ties(row, sorted[last]));
             let edge = match self.granularity {
                 Some(granularity) => round_edge(granularity, &values, &sorted, &mut end)?,
-                None => at(end.min(len - 1)),
+                None => at(if end < len { end } else { last }),
             };
             sorted[start..end].iter().for_each(|&row| buckets[row as usize] = edges.len() as i32 - 1);
             edges.push(edge);
@@ -102,7 +109,7 @@ impl AutoBuckets {
 
 impl Layout {
     /// A document for each bucket, in order.
-    pub fn finish(&self, table: Table) -> Column {
+    pub fn finish(&self, table: Table) -> Result<Column> {
         table.finish_numbered(&self.ids)
     }
 }

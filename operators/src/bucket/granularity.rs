@@ -83,11 +83,11 @@ impl Granularity {
     }
 
     fn round(self, value: Value, is_up: bool) -> Result<Value> {
-        let number = value.as_f64().unwrap_or_default();
-        ensure!(number.is_finite(), 11785400, "cannot round {value} to a granularity");
+        let is_finite = value.as_decimal().is_some_and(Decimal::is_finite);
         let decade: Vec<f64> = match self.series {
-            _ if number == 0.0 => return Ok(value),
-            Series::PowersOfTwo => return Ok(power_of_two(value, is_up)),
+            _ if !value.is_truthy() => return Ok(value),
+            Series::PowersOfTwo => return power_of_two(value, is_up),
+            _ if !is_finite => return Ok(value),
             Series::Listed(numbers, step) => numbers.iter().step_by(step).map(|&number| number.into()).collect(),
             Series::Geometric(count) => {
                 let number = |index| (100.0 * 10f64.powf(f64::from(index) / f64::from(count))).round();
@@ -128,15 +128,17 @@ fn preferred<'a>(value: Value<'a>, decade: &[f64], is_up: bool) -> Result<Value<
     scaled(if is_up { below } else { below - 1 }, scale)
 }
 
-fn power_of_two(value: Value, is_up: bool) -> Value<'static> {
-    let exponent = match (value.as_integer(), value.as_f64().unwrap_or_default().log2()) {
-        (Some(number), _) if is_up => number.ilog2() as i32 + 1,
-        (Some(number), _) => number.ilog2() as i32 - i32::from(number.count_ones() == 1),
-        (None, log) if is_up => log.floor() as i32 + 1,
-        (None, log) => log.ceil() as i32 - 1,
+fn power_of_two(value: Value, is_up: bool) -> Result<Value<'static>> {
+    let log = value.as_f64().unwrap_or_default().log2();
+    ensure!(log.is_finite(), 11785400, "cannot round {value} to a power of two");
+    let exponent = match value.as_integer() {
+        Some(number) if is_up => number.ilog2() as i32 + 1,
+        Some(number) => number.ilog2() as i32 - i32::from(number.count_ones() == 1),
+        None if is_up => log.floor() as i32 + 1,
+        None => log.ceil() as i32 - 1,
     };
     let power = 2f64.powf(exponent.into());
-    match value {
+    Ok(match value {
         Value::Decimal(_) => {
             let power = Decimal::from_f64(power);
             let (coefficient, exponent) = power.parts();
@@ -144,5 +146,5 @@ fn power_of_two(value: Value, is_up: bool) -> Value<'static> {
         }
         _ if (0..63).contains(&exponent) => Value::integer(1 << exponent),
         _ => Value::Double(power),
-    }
+    })
 }

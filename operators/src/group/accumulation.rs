@@ -119,7 +119,10 @@ impl Accumulation {
             (_, Some(Criterion::Top | Criterion::Bottom)) => {
                 let known = &["output", "sortBy", "n"][..2 + usize::from(is_several)];
                 let options = Options::checked(document(operand, 5788001)?, known, 5788002)?;
-                let keys = options.raw("sortBy").map(|keys| document(keys, 10065)).transpose()?;
+                let keys = options
+                    .raw("sortBy")
+                    .map(|keys| if let Value::Array(keys) = keys { Ok(keys) } else { document(keys, 10065) });
+                let keys = keys.transpose()?;
                 let count = is_several.then(|| expr(options.needed("n", 5788003)?)).transpose()?;
                 let argument = expr(options.needed("output", 5788004)?)?;
                 let keys = keys.ok_or_else(|| error!(5788005, "the option sortBy is required"))?;
@@ -127,8 +130,9 @@ impl Accumulation {
                 let order = Some(SortOrder::parse(keys)?.collated(context.collation()));
                 Self { count, order, ..Self::new(function, argument) }
             }
-            (Function::Several(_), _) => {
-                let options = Options::checked(document(operand, 5787801)?, &["input", "n"], 5787901)?;
+            (Function::Several(criterion), _) => {
+                let code = if criterion.is_extreme() { 5787900 } else { 5787801 };
+                let options = Options::checked(document(operand, code)?, &["input", "n"], 5787901)?;
                 let count = Some(expr(options.needed("n", 5787906)?)?);
                 Self { count, ..Self::new(function, expr(options.needed("input", 5787907)?)?) }
             }
@@ -148,6 +152,11 @@ impl Accumulation {
         let fractions = p.map_or(Ok(vec![0.5]), |p| fractions(&Expr::parse(p, context)?))?;
         ensure!(method == "approximate", code::BAD_VALUE, "the only method is \"approximate\", not \"{method}\"");
         Ok(Self { fractions, ..Self::new(function, argument) })
+    }
+
+    /// MongoDB evaluates the argument of `$first` on a group's first document alone, so no other may make it fail.
+    pub fn is_lazy(&self) -> bool {
+        self.function == Function::One(Criterion::First) && self.argument.can_fail()
     }
 
     pub fn can_fail(&self) -> bool {
@@ -184,10 +193,11 @@ impl Accumulation {
     }
 }
 
-/// The value of `n`, without any fraction.
+/// The value of `n`.
 pub fn count(n: Value) -> Result<usize> {
     ensure!(n.is_number(), 5787902, "n must be a whole number, not {}", n.kind());
-    let whole = n.truncated().ok_or_else(|| error!(31109, "n is out of range: {n}"))?;
+    ensure!(n.kind() != Kind::Double || n.truncated().is_some(), 31109, "n is out of range: {n}");
+    let whole = n.as_whole().ok_or_else(|| error!(5787903, "n must be a whole number, not {n}"))?;
     ensure!(whole > 0, 5787908, "n must be positive, not {n}");
     Ok(whole as usize)
 }

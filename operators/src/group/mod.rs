@@ -37,6 +37,8 @@ pub struct Grouping {
     /// The order that the accumulators go by, in place of the input's.
     order: Option<SortOrder>,
     collation: Collation,
+    /// Whether a lazy accumulator keeps the document, to evaluate its argument on at the end.
+    defers: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -105,14 +107,16 @@ impl Grouping {
 
     /// Groups each segment of one batch apart. Gives each group's segment and its document, in order of occurrence.
     pub fn apply_within(&self, scope: &Scope, segments: &[u32]) -> Result<(Vec<u32>, Column)> {
-        let mut columns = self.evaluate_in(scope)?;
+        // The variables of the scope are gone by the time that a group's document is known.
+        let grouping = self.clone().eager();
+        let mut columns = grouping.evaluate_in(scope)?;
         columns.insert(
             self.keys.len(),
             Column::longs(segments.iter().map(|&segment| segment.into()).collect::<Vec<i64>>()),
         );
-        let mut table = Table::with_key_count(self, self.keys.len() + 1, 0);
+        let mut table = Table::with_key_count(&grouping, self.keys.len() + 1, 0);
         table.update(&columns, 0);
-        let (keys, results) = table.finish_apart();
+        let (keys, results) = table.finish_apart()?;
         let segments = read_words(&keys[self.keys.len()]).iter().map(|&segment| segment as u32).collect();
         Ok((segments, self.assemble(&keys, results)))
     }

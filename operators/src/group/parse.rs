@@ -34,6 +34,11 @@ impl Grouping {
         Ok(Self::new(key, aggregates).collated(context.collation()))
     }
 
+    /// The same grouping with every argument evaluated on every document.
+    pub(crate) fn eager(self) -> Self {
+        Self { defers: false, ..self }
+    }
+
     /// Whether some `n` is computed from the group's key.
     pub(crate) fn counts_by_key(&self) -> bool {
         self.aggregates.iter().filter_map(|aggregate| aggregate.call.count.as_ref()).any(Expr::reads_document)
@@ -52,7 +57,7 @@ impl Grouping {
             }
             _ => (None, vec![id]),
         };
-        Self { keys, key_names, aggregates, order: None, collation: Collation::default() }
+        Self { keys, key_names, aggregates, order: None, collation: Collation::default(), defers: true }
     }
 }
 

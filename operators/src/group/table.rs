@@ -1,11 +1,12 @@
 //! Groups with their accumulators' states.
 
-use aggrow_document::Column;
+use aggrow_document::{Column, Result};
 
-use super::Grouping;
 use super::accumulators::{Accumulator, Groups, read_words, words_column};
 use super::index::Index;
 use super::team::{Member, Team};
+use super::{Aggregate, Grouping};
+use crate::expression::Scope;
 
 /// Takes rows in the order of their ordinals, and then other tables' states in any order.
 pub struct Table<'a> {
@@ -65,17 +66,17 @@ impl<'a> Table<'a> {
     }
 
     /// A document for each group.
-    pub fn finish(self) -> Column {
+    pub fn finish(self) -> Result<Column> {
         let grouping = self.grouping;
         if self.group_count() == 0 {
-            return Column::missing(0);
+            return Ok(Column::missing(0));
         }
-        let (keys, results) = self.finish_apart();
-        grouping.assemble(&keys, results)
+        let (keys, results) = self.finish_apart()?;
+        Ok(grouping.assemble(&keys, results))
     }
 
     /// A column for each key, and one for each accumulator.
-    pub(super) fn finish_apart(self) -> (Vec<Column>, Vec<Column>) {
+    pub(super) fn finish_apart(self) -> Result<(Vec<Column>, Vec<Column>)> {
         let mut keys = self.index.finish().0;
         let mut results = vec![Column::missing(0); self.grouping.aggregates.len()];
         for (team, (accumulator, _)) in Team::all(self.grouping).into_iter().zip(self.accumulators) {
@@ -86,16 +87,21 @@ impl<'a> Table<'a> {
                 }
             }
         }
-        (keys, results)
+        for (Aggregate { name, call, .. }, result) in self.grouping.aggregates.iter().zip(&mut results) {
+            if self.grouping.defers && call.is_lazy() {
+                *result = call.values(&Scope::new(result)).map_err(|error| error.in_field(name))?;
+            }
+        }
+        Ok((keys, results))
     }
 
     /// Like [`Table::finish`] for groups whose one key is an int, with each key standing for a row of `ids`.
-    pub(crate) fn finish_numbered(self, ids: &Column) -> Column {
+    pub(crate) fn finish_numbered(self, ids: &Column) -> Result<Column> {
         let grouping = self.grouping;
-        let (keys, results) = self.finish_apart();
+        let (keys, results) = self.finish_apart()?;
         let mut groups = vec![0; ids.len()];
         read_words(&keys[0]).iter().zip(0..).for_each(|(&number, group)| groups[number as usize] = group);
-        grouping.assemble(std::slice::from_ref(ids), results.iter().map(|result| result.take(&groups)).collect())
+        Ok(grouping.assemble(std::slice::from_ref(ids), results.iter().map(|result| result.take(&groups)).collect()))
     }
 
     pub fn memory_size(&self) -> usize {

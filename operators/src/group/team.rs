@@ -75,6 +75,9 @@ impl<'a> Team<'a> {
             Member::Key(position) => Ok(keys[position].clone()),
             Member::Aggregate(position) => {
                 let Aggregate { name, call, .. } = &self.grouping.aggregates[position];
+                if self.grouping.defers && call.is_lazy() {
+                    return Ok(scope.documents(|| call.argument.need()).prune(&call.argument.need()));
+                }
                 call.values(scope).map_err(|error| error.in_field(name))
             }
         });

@@ -6,8 +6,9 @@ use aggrow_document::column::Values;
 use aggrow_document::order::equal;
 use aggrow_document::{Column, Kind, Result, Value, ensure, fail};
 
+use super::frame::Frame;
 use super::frames::Frames;
-use super::{Run, selections, statistics};
+use super::{Run, selections, sums};
 use crate::functions::dates::Unit;
 use crate::functions::scalars::arithmetic::{add, divide, multiply, subtract};
 use crate::group::accumulators::collect_numbers;
@@ -51,7 +52,7 @@ pub(super) fn integral(run: &Run, values: &Column, frames: &Frames, unit: Option
     }
     let is_nan = |row: usize| xs.get(row).is_nan() || ys.get(row).is_nan();
     let areas = (0..run.len()).map(|row| area(&xs, &ys, row).filter(|area| area.is_number()).unwrap_or(Value::Int(0)));
-    let totals = statistics::sums(&collect_numbers(areas), &frames.between_rows(), false).values();
+    let totals = sums::sums(&collect_numbers(areas), &frames.between_rows(), false).values();
     let results = frames.ranges().zip(frames.fold(false, is_nan, |a, b| a | b)).zip(totals.iter());
     try_collect(results.map(|((range, has_nan), total)| match range.is_empty() {
         true => Ok(Value::Null),
@@ -76,8 +77,15 @@ fn area<'a>(xs: &'a Values, ys: &'a Values, row: usize) -> Option<Value<'a>> {
 }
 
 /// Maps each value from the extremes of its frame to `low` and `high`.
-pub fn scale(values: &Column, frames: &Frames, low: Value, high: Value) -> Result<Column> {
-    ensure!(!values.has_kind(Kind::is_number).has_false(), 10487001, "the input of $minMaxScaler must be a number");
+pub fn scale(values: &Column, frame: &Frame, frames: &Frames, low: Value, high: Value) -> Result<Column> {
+    let code = if frame.slides() {
+        10487000
+    } else if frame.is_range() {
+        10487004
+    } else {
+        10487001
+    };
+    ensure!(!values.has_kind(Kind::is_number).has_false(), code, "the input of $minMaxScaler must be a number");
     let [least, most] =
         [false, true].map(|is_max| frames.spread(selections::extremes(values, frames, is_max)).values());
     let (values, width) = (values.values(), subtract(high, low)?);

@@ -31,9 +31,11 @@ pub fn parse_fill(operand: Value, context: &Context) -> Result<(Option<Windowing
             (None, None) => {}
         }
     }
-    let has_methods = !windowing.outputs.is_empty();
-    let sorts = has_methods || !windowing.order.keys.is_empty() || windowing.partition.as_constant().is_none();
-    Ok((sorts.then_some(windowing), (!values.is_empty()).then(|| Projection::setting(values)).transpose()?))
+
+    Ok((
+        Some(windowing).filter(|windowing| !windowing.outputs.is_empty()),
+        (!values.is_empty()).then(|| Projection::setting(values)).transpose()?,
+    ))
 }
 
 fn partition(options: Options, context: &Context) -> Result<Expr> {

@@ -11,8 +11,8 @@ pub struct Frames {
     starts: Vec<u32>,
     ends: Vec<u32>,
     /// The first frame of each partition.
-firsts: ScalarBuffer<u32>,
-/// Each row's frame, if any are shared.
+    firsts: ScalarBuffer<u32>,
+    /// Each row's frame, if any are shared.
     of_rows: Option<ScalarBuffer<u32>>,
     /// MongoDB has other code for frames that rows leave, and it differs in some types and ties.
     pub slides: bool,
@@ -45,7 +45,7 @@ impl Frames {
         starts.truncate(count);
         ends.truncate(count);
         let firsts = offsets.iter().filter_map(|&row| of_rows.get(row as usize).copied()).collect();
-Self { starts, ends, firsts, of_rows: (count < of_rows.len()).then(|| of_rows.into()), slides }
+        Self { starts, ends, firsts, of_rows: (count < of_rows.len()).then(|| of_rows.into()), slides }
     }
 
     pub fn ranges(&self) -> impl ExactSizeIterator<Item = Range<usize>> + Clone {
@@ -63,7 +63,13 @@ Self { starts, ends, firsts, of_rows: (count < of_rows.len()).then(|| of_rows.in
 
     /// The same frames, with each edge moved by a function that never falls.
     pub fn map(&self, edges: impl Fn(&[u32]) -> Vec<u32>) -> Self {
-        Self { starts: edges(&self.starts), ends: edges(&self.ends), firsts: self.firsts.clone(), of_rows: None, slides: self.slides }
+        Self {
+            starts: edges(&self.starts),
+            ends: edges(&self.ends),
+            firsts: self.firsts.clone(),
+            of_rows: None,
+            slides: self.slides,
+        }
     }
 
     /// The same frames over just the marked rows.
@@ -82,7 +88,7 @@ Self { starts, ends, firsts, of_rows: (count < of_rows.len()).then(|| of_rows.in
     pub fn slide<S: Slider, T>(
         &self,
         mut slider: S,
-        mut read: impl FnMut(&S, Range<usize>) -> T,
+        mut read: impl FnMut(&mut S, Range<usize>) -> T,
     ) -> impl Iterator<Item = T> {
         let (mut held, mut firsts) = (0..0, self.firsts.iter().peekable());
         self.ranges().zip(0..).map(move |(range, frame)| {
@@ -92,7 +98,7 @@ Self { starts, ends, firsts, of_rows: (count < of_rows.len()).then(|| of_rows.in
             (held.end.max(range.start)..range.end).for_each(|row| slider.add(row));
             (held.start..held.end.min(range.start)).for_each(|row| slider.remove(row));
             held = range.clone();
-            read(&slider, range)
+            read(&mut slider, range)
         })
     }
 

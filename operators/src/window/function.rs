@@ -86,7 +86,9 @@ impl Call {
                     }
                     Measure::Derivative(unit) => frames.spread(calculus::derivative(run, &values, &frames, *unit)?),
                     Measure::Integral(unit) => frames.spread(calculus::integral(run, &values, &frames, *unit)?),
-                    Measure::MinMaxScaler { low, high } => calculus::scale(&values, &frames, low.get(), high.get())?,
+                    Measure::MinMaxScaler { low, high } => {
+                        calculus::scale(&values, frame, &frames, low.get(), high.get())?
+                    }
                 })
             }
         }

@@ -13,6 +13,7 @@ mod selections;
 mod sequences;
 mod spreads;
 mod statistics;
+mod sums;
 
 use std::fmt;
 use std::ops::Range;

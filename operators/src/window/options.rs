@@ -52,7 +52,7 @@ impl<'a> Options<'a> {
 
     pub fn strings(self, name: &str) -> Result<Option<Vec<&'a str>>> {
         self.typed(name, "an array of strings", |value| match value {
-            Value::Array(items) => items.values().map(Value::as_str).collect(),
+            Value::Array(items) => items.values().filter(|item| !item.is_nullish()).map(Value::as_str).collect(),
             _ => None,
         })
     }

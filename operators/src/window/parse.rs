@@ -2,7 +2,7 @@
 
 use aggrow_document::code::FAILED_TO_PARSE;
 use aggrow_document::order::compare;
-use aggrow_document::{Column, Decimal, Document, OwnedValue, Path, Result, Value, code, ensure, error, fail};
+use aggrow_document::{Column, Decimal, Document, OwnedValue, Path, Result, Value, ensure, error, fail};
 
 use super::collector::partition_keys;
 use super::frame::Frame;
@@ -86,7 +86,7 @@ impl Parser<'_> {
             "$integral" => {
                 self.calculus(name, operand).and_then(|(input, unit)| measure(Measure::Integral(unit), input))
             }
-            "$minMaxScaler" => self.scaler(operand),
+            "$minMaxScaler" => self.scaler(),
             "$count" => {
                 ensure!(
                     is_empty_document(operand),
@@ -120,6 +120,10 @@ impl Parser<'_> {
     fn frame(&self) -> Result<Frame> {
         let window =
             if self.has_window() { document(self.fields.get("window"), FAILED_TO_PARSE)? } else { Document::EMPTY };
+        self.frame_of(window)
+    }
+
+    fn frame_of(&self, window: Document) -> Result<Frame> {
         Frame::parse(window, self.has_sort.then_some(self.order), self.context)
     }
 
@@ -172,8 +176,10 @@ impl Parser<'_> {
         Ok((self.expr(options.needed("input", FAILED_TO_PARSE)?)?, unit))
     }
 
-    fn scaler(&self, operand: Value) -> Result<Call> {
-        let options = Options::new(document(operand, code::TYPE_MISMATCH)?, &["input", "min", "max"])?;
+    fn scaler(&self) -> Result<Call> {
+        let call = Options::new(self.fields, &["$minMaxScaler", "window"])?;
+        let (options, window) = (call.document("$minMaxScaler")?, call.document("window")?);
+        let options = Options::new(required(options, "$minMaxScaler")?, &["input", "min", "max"])?;
         let input = self.expr(options.needed("input", 40414)?)?;
         let (low, high): (OwnedValue, OwnedValue) = match (options.raw("min"), options.raw("max")) {
             (None, None) => (Value::Int(0).into(), Value::Int(1).into()),
@@ -182,7 +188,7 @@ impl Parser<'_> {
         };
         let is_valid = low.kind().is_number() && high.kind().is_number() && compare(low.get(), high.get()).is_lt();
         ensure!(is_valid, FAILED_TO_PARSE, "min and max must be numbers in rising order, not {low} and {high}");
-        let frame = self.frame()?;
+        let frame = self.frame_of(window.unwrap_or(Document::EMPTY))?;
         ensure!(frame.holds_current(), FAILED_TO_PARSE, "the window of $minMaxScaler must hold the current document");
         Ok(Call::Measure { measure: Measure::MinMaxScaler { low, high }, input, frame })
     }

@@ -5,30 +5,13 @@
 
 use std::ops::Range;
 
-use aggrow_document::{Column, Value};
+use aggrow_document::{Column, Kind, Value};
 
 use super::frames::{Frames, Slider};
+use super::sums::{Carried, NonFinite};
 use crate::group::accumulators::{Moments, collect_numbers, lists_of, read_doubles};
 
-/// A total whose rounding error is carried into the next addition.
-#[derive(Clone, Copy, Default)]
-struct Carried {
-    total: f64,
-    error: f64,
-}
-
-impl Carried {
-    #[inline]
-    fn add(&mut self, number: f64) {
-        let term = number + self.error;
-        let total = self.total + term;
-        let taken = total - self.total;
-        self.error = (self.error - (term - number)) + ((self.total - (total - taken)) + (term - taken));
-        self.total = total;
-    }
-}
-
-/// The finite rows of a frame.
+/// The totals of a frame's finite rows.
 #[derive(Clone, Copy, Default)]
 struct Sums {
     count: f64,
@@ -36,6 +19,8 @@ struct Sums {
     ys: Carried,
     /// The sum of the products of each pair's distances from the means.
     spread: Carried,
+    /// MongoDB forgets these whenever the last finite row leaves.
+    non_finite: NonFinite,
 }
 
 impl Sums {
@@ -52,8 +37,11 @@ pub fn deviations(numbers: &[f64], frames: &Frames, is_sample: bool) -> Column {
     }
     let slider = Deviation { numbers, sums: Sums::default(), non_finite: 0 };
     collect_numbers(frames.slide(slider, |Deviation { sums, non_finite, .. }, _| match sums.covariance(is_sample) {
-        Some(variance) if *non_finite == 0 && (variance < 0.0 || sums.count == 1.0) => Value::Int(0),
-        Some(variance) if *non_finite == 0 => Value::Double(variance.sqrt()),
+        Some(variance) if *non_finite <= 0 && (variance < 0.0 || sums.count == 1.0) => {
+            sums.spread = Carried::default();
+            Value::Int(0)
+        }
+        Some(variance) if *non_finite <= 0 => Value::Double(variance.sqrt()),
         _ => Value::Null,
     }))
 }
@@ -72,7 +60,7 @@ impl Deviation<'_> {
         if !number.is_finite() {
             self.non_finite += sign as i64;
         } else if *count + sign == 0.0 {
-            self.sums = Sums::default();
+            self.clear(row..row + 1);
         } else {
             let distance = *count * number - xs.total;
             if *count > 0.0 {
@@ -102,14 +90,17 @@ impl Slider for Deviation<'_> {
 pub fn covariances(pairs: &Column, frames: &Frames, is_sample: bool) -> Column {
     let lists = lists_of(pairs);
     let [xs, ys] = [0, 1].map(|position| lists.pick(|_, len| (len == 2).then_some(position)));
-    let counts = |value: Value| value.as_f64().is_some_and(|number| number.is_finite() || !frames.slides);
-    let counted = &xs.test(counts) & &ys.test(counts);
+    let counted = &xs.has_kind(Kind::is_number) & &ys.has_kind(Kind::is_number);
     let [xs, ys] = [xs, ys].map(|numbers| read_doubles(&numbers.filter(&counted)));
     let slider = Covariance { xs: &xs, ys: &ys, sums: Sums::default() };
-    collect_numbers(frames.among(&counted).slide(slider, |Covariance { sums, .. }, _| match sums.covariance(is_sample) {
-        Some(_) if sums.count == 1.0 => Value::Double(0.0),
-        covariance => covariance.map_or(Value::Null, Value::Double),
-    }))
+    collect_numbers(frames.among(&counted).slide(
+        slider,
+        |Covariance { sums, .. }, _| match sums.covariance(is_sample) {
+            Some(_) if sums.count == 1.0 => Value::Double(0.0),
+            Some(covariance) => Value::Double(sums.non_finite.total().unwrap_or(covariance)),
+            None => Value::Null,
+        },
+    ))
 }
 
 struct Covariance<'a> {
@@ -120,7 +111,10 @@ struct Covariance<'a> {
 
 impl Slider for Covariance<'_> {
     fn add(&mut self, row: usize) {
-        let (x, y, Sums { count, xs, ys, spread }) = (self.xs[row], self.ys[row], &mut self.sums);
+        let (x, y, Sums { count, xs, ys, spread, non_finite }) = (self.xs[row], self.ys[row], &mut self.sums);
+        if !(x.is_finite() && y.is_finite()) {
+            return non_finite.change(x + y, 1);
+        }
         let distance = x - xs.total / count.max(1.0);
         *count += 1.0;
         xs.add(x);
@@ -129,7 +123,10 @@ impl Slider for Covariance<'_> {
     }
 
     fn remove(&mut self, row: usize) {
-        let (x, y, Sums { count, xs, ys, spread }) = (self.xs[row], self.ys[row], &mut self.sums);
+        let (x, y, Sums { count, xs, ys, spread, non_finite }) = (self.xs[row], self.ys[row], &mut self.sums);
+        if !(x.is_finite() && y.is_finite()) {
+            return non_finite.change(x + y, -1);
+        }
         if *count == 1.0 {
             return self.clear(row..row + 1);
         }

@@ -34,6 +34,10 @@ impl Group {
         })
     }
 
+    fn finish(&self, table: Table) -> Result<Morsel> {
+        table.finish().map(ready).map_err(|error| self.origin.blame(error))
+    }
+
     /// A morsel for each partition, which aggregates it in a table that fits the cache.
     fn finish_partitions(self: Arc<Self>, task: &Arc<Task>, held: Vec<Partitions>) -> Flow {
         let (partitions, reservations) = Partitions::join(held);
@@ -47,7 +51,7 @@ impl Group {
                 shared.0.store(table.group_count() * 9 / 8, Relaxed);
                 let reservation = task.reserve("Group", false);
                 reservation.grow(table.memory_size());
-                ready(table.finish())(sink)
+                group.finish(table)?(sink)
             }) as Morsel)
         }))
     }
@@ -59,7 +63,7 @@ impl Operator for Group {
         let workers = self.consume(site, &spiller)?;
         if workers.iter().all(Worker::is_small) {
             let tables = workers.into_iter().map(Worker::into_table).filter(|table| table.group_count() > 0);
-            let groups = tables.reduce(Table::absorb).map(|table| Ok(ready(table.finish())));
+            let groups = tables.reduce(Table::absorb).map(|table| self.finish(table));
             return Ok(Box::new(groups.into_iter()));
         }
         let held = fold(

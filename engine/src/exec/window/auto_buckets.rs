@@ -33,7 +33,7 @@ impl AutoBucketer {
             reservation.try_resize(table.memory_size()).map_err(from_datafusion)
         })?;
         let tables = tables.into_iter().map(|(table, _)| table).filter(|table| table.group_count() > 0);
-        Ok(tables.reduce(Table::absorb).map_or(Column::missing(0), |table| layout.finish(table)))
+        tables.reduce(Table::absorb).map_or(Ok(Column::missing(0)), |table| layout.finish(table))
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::cmp::Ordering;
 
-use aggrow_document::{Column, Kind, Result, Value, order};
+use aggrow_document::{Column, Kind, OwnedValue, Result, Value, order};
 
 use crate::collation::Collation;
 use crate::expression::drivers::run_binary;
@@ -103,5 +103,12 @@ fn parse_percentile(name: &str, operand: Value, context: &Context) -> Result<Vec
 
 fn percentiles<const IS_ARRAY: bool>(arguments: &[Expr], _: &Context) -> Result<Prepared> {
     let fractions: Vec<f64> = arguments[1..].iter().filter_map(|fraction| fraction.as_constant()?.as_f64()).collect();
-    Ok(Prepared::columns(move |columns, _| Ok(summarize(&columns[..1], Percentiles::new(fractions.clone(), IS_ARRAY, false)))))
+    let of_nan = Column::doubles(vec![f64::NAN; fractions.len()]);
+    let of_nan =
+        OwnedValue::from(if IS_ARRAY { Percentiles::arrays(of_nan, fractions.len()) } else { of_nan }.values().get(0));
+    Ok(Prepared::columns(move |columns, len| {
+        let results = summarize(&columns[..1], Percentiles::new(fractions.clone(), IS_ARRAY, false));
+        // NaN is left out of an array, but is its own percentile when it stands alone.
+        Ok(Column::choose(&columns[0].test(|value| value.is_nan()), &Column::constant(of_nan.clone(), len), &results))
+    }))
 }

@@ -81,11 +81,7 @@ impl Accumulator for Deviation {
 
     fn into_states(self: Box<Self>) -> Vec<Column> {
         let column = |word: fn(&Moments) -> u64| words_column(self.moments.iter().map(word).collect());
-        vec![
-            column(|state| state.count),
-            column(|state| state.mean.to_bits()),
-            column(|state| state.spread.to_bits()),
-        ]
+        vec![column(|state| state.count), column(|state| state.mean.to_bits()), column(|state| state.spread.to_bits())]
     }
 
     fn finish(self: Box<Self>) -> Vec<Column> {

@@ -10,15 +10,16 @@ pub struct Percentiles {
     fractions: Vec<f64>,
     /// Whether each result is an array, and not the one number of a median.
     is_array: bool,
-/// Whether MongoDB would use a t-digest, as it does in all but an expression.
-is_digest: bool,
-group_count: usize,
+    /// Whether MongoDB would use a t-digest, as it does in all but an expression.
+    is_digest: bool,
+    group_count: usize,
     owners: Vec<u32>,
     numbers: Vec<f64>,
 }
 
 impl Percentiles {
-    pub fn new(fractions: Vec<f64>, is_array: bool, is_digest: bool) -> Self { Self { fractions, is_array, is_digest, group_count: 0, owners: Vec::new(), numbers: Vec::new() }
+    pub fn new(fractions: Vec<f64>, is_array: bool, is_digest: bool) -> Self {
+        Self { fractions, is_array, is_digest, group_count: 0, owners: Vec::new(), numbers: Vec::new() }
     }
 
     /// The percentile of `len` numbers, of which `nth` gives the one that has so many below it.
@@ -27,8 +28,8 @@ impl Percentiles {
         match len {
             0 => Value::Null,
             _ if fraction.is_nan() => Value::Double(f64::NAN),
-// The maximum of MongoDB's digest starts at the least positive double.
-_ if fraction == 1.0 && is_digest => Value::Double(nth(len - 1).max(f64::MIN_POSITIVE)),
+            // The maximum of MongoDB's digest starts at the least positive double.
+            _ if fraction == 1.0 && is_digest => Value::Double(nth(len - 1).max(f64::MIN_POSITIVE)),
             _ => Value::Double(nth(((fraction * len as f64).ceil() as usize).clamp(1, len) - 1)),
         }
     }

@@ -4,9 +4,7 @@ use aggrow_document::column::{Data, Lists, rows_of};
 use aggrow_document::{Column, Decimal, Kind, Value};
 
 use super::total::{Decimals, Doubles, Integers, Total};
-use super::{
-    Accumulator, Groups, States, collect_numbers, next_state, owners_of, read_doubles, read_words, words_column,
-};
+use super::{Accumulator, Groups, States, collect_numbers, next_state, owners_of, read_words, words_column};
 
 /// A buffer stays empty until its type of number occurs.
 pub struct Sum {
@@ -89,8 +87,7 @@ impl Accumulator for Sum {
         }
         match argument.data() {
             Data::Int(numbers) => self.add_integers(groups, numbers.iter().map(|&number| number.into()), false),
-            // MongoDB rounds each long to a double for a mean.
-            Data::Long(_) if self.is_mean => self.add_doubles(groups, &read_doubles(&argument)),
+
             Data::Long(numbers) => self.add_integers(groups, numbers.iter().copied(), true),
             Data::Double(numbers) => self.add_doubles(groups, numbers),
             Data::Constant(_) | Data::Dynamic(..) => {
@@ -98,7 +95,7 @@ impl Accumulator for Sum {
                     let one = Groups { of_rows: std::slice::from_ref(group), ..groups };
                     match value {
                         Value::Int(number) => self.add_integers(one, std::iter::once(number.into()), false),
-                        Value::Long(number) if self.is_mean => self.add_doubles(one, &[number as f64]),
+
                         Value::Long(number) => self.add_integers(one, std::iter::once(number), true),
                         Value::Double(number) => self.add_doubles(one, &[number]),
                         Value::Decimal(number) => self.add_decimal(*group as usize, groups.count, number, 1),

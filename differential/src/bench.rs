@@ -3,13 +3,13 @@
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
-use aggrow::Result;
+use aggrow::{Result, Settings};
 
 use crate::answer::{Answer, Answers};
 use crate::case::Request;
 use crate::documents::tidy;
 use crate::examples::{Example, Family, Selection};
-use crate::local::Local;
+use crate::local::{Local, Storage};
 use crate::mongod::Mongod;
 use crate::tree::{Tree, tree};
 
@@ -63,7 +63,7 @@ pub fn run(arguments: &Arguments) -> Result<bool> {
 }
 
 fn load(rows: usize) -> Result<Local> {
-    let local = Local::new()?;
+    let local = Local::new(Settings::default(), Storage::Imported)?;
     local.load(MAIN, tidy(1, rows))?;
     local.load("other", tidy(2, OTHER_ROWS))?;
     Ok(local)
@@ -91,7 +91,7 @@ fn request(example: &Example) -> Request {
         }
         Family::Expression => greatest("'$v'"),
         Family::Query => tree!("{{$count: 'v'}}"),
-        // Numbering the documents depends on their order, so a sort cannot be left out or cut short.
+        // The skip keeps the sort from being merged into the group.
         Family::Stage if example.operator == "$sort" => {
             return Request::new(
                 MAIN,

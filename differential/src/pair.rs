@@ -4,17 +4,17 @@ use std::collections::BTreeSet;
 use std::path::Path;
 use std::time::Duration;
 
-use aggrow::Result;
+use aggrow::{Result, Settings};
 
 use crate::answer::{Answer, Answers};
 use crate::case::{Collections, Request};
-use crate::local::Local;
+use crate::local::{Local, Storage};
 use crate::mongod::{self, Mongod};
 use crate::tree::Tree;
 
 pub struct Pair {
     pub mongod: Mongod,
-    pub local: Local,
+    local: Local,
     collections: Collections,
     /// The collections of which mongod has the current documents.
     sent: BTreeSet<String>,
@@ -23,7 +23,18 @@ pub struct Pair {
 impl Pair {
     pub fn start(mongod: &Path) -> Result<Self> {
         let mongod = Mongod::start(mongod, Duration::from_secs(2))?;
-        Ok(Self { mongod, local: Local::new()?, collections: Collections::new(), sent: BTreeSet::new() })
+        Ok(Self {
+            mongod,
+            local: Local::new(Settings::default(), Storage::JsonLines)?,
+            collections: Collections::new(),
+            sent: BTreeSet::new(),
+        })
+    }
+
+    /// Goes on with another engine, whose collections must be loaded anew.
+    pub fn switch(&mut self, local: Local) {
+        self.local = local;
+        self.collections.clear();
     }
 
     /// Replaces a collection. Each document needs an `_id` of its own.

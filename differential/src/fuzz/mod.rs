@@ -10,13 +10,14 @@ use std::collections::BTreeMap;
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
-use aggrow::{Engine, Result, Settings};
+use aggrow::{Result, Settings};
 use fastrand::Rng;
 use terms::{Terms, Vocabulary};
 
 use crate::answer::Answers;
 use crate::case::{Collections, Request};
 use crate::documents::pick;
+use crate::local::{Local, Storage};
 use crate::pair::Pair;
 use crate::tree::{Tree, tree};
 
@@ -69,7 +70,8 @@ pub fn run(arguments: &Arguments) -> Result<bool> {
             let random = &mut Rng::with_seed(!(seed / ROUND));
             collections = collections::generate(random, &vocabulary.probes);
             let batch_rows = NonZeroUsize::new(pick(random, &[0, 0, 3, 7])).unwrap_or(Settings::default().batch_rows);
-            pair.local.engine = Engine::new(Settings { batch_rows, ..Settings::default() })?;
+            let storage = pick(random, &[Storage::JsonLines, Storage::Imported]);
+            pair.switch(Local::new(Settings { batch_rows, ..Settings::default() }, storage)?);
         }
         let verdict =
             judge(&mut pair, seed, Case { request: request(seed, &vocabulary), collections: collections.clone() })?;
@@ -150,6 +152,11 @@ fn judge(pair: &mut Pair, seed: u64, mut case: Case) -> Result<Verdict> {
             }
         }
         (next, failures) = (next + 1, failures + 1);
+    }
+    let is_lookup = |stage: &Tree| stage.operator() == Some("$lookup");
+    let has_lookup = case.request.pipeline.places().iter().any(|place| is_lookup(case.request.pipeline.at(place)));
+    if has_lookup && theirs.is_none() && ours.is_some() && case.collections[collections::MAIN].is_empty() {
+        return Ok(Verdict::EarlyError);
     }
     report(seed, case, &answers);
     Ok(Verdict::Disagreement)

@@ -283,8 +283,8 @@ impl Terms<'_> {
             (1, "$count: {}, window: {range: [-2, 'current']}"),
             (1, "$count: {}, window: {range: ['unbounded', 1], unit: 'month'}"),
         ]);
-        self.define("small", "small");
-        format!("{{{partition} sortBy: {{'{key}': {direction}}}, output: {{small: {{{used}}}}}}}")
+        self.define("place", "small");
+        format!("{{{partition} sortBy: {{'{key}': {direction}}}, output: {{place: {{{used}}}}}}}")
     }
 
     fn lookup(&mut self, nesting: u32) -> String {

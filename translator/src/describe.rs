@@ -5,7 +5,9 @@ use std::fmt::{self, Display, Formatter};
 use aggrow_document::Name;
 use aggrow_document::text::join;
 
-use crate::{Action, GraphLookup, Lookup, Pipeline, Slice, Source, Target};
+use crate::{
+    Action, CollectionStats, GraphLookup, Lookup, Merge, Pipeline, Slice, Source, Target, WhenMatched, WhenNotMatched,
+};
 
 impl Display for Action {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
@@ -31,6 +33,8 @@ impl Display for Action {
             Self::Facet(facets) => write!(f, "{{$facet: {}}}", named(facets)),
             Self::Documents(array) => write!(f, "{{$documents: {array}}}"),
 
+            Self::CollectionStats(stats) => stats.fmt(f),
+            Self::Merge(merge) => merge.fmt(f),
             Self::Out(target) => write!(f, "{{$out: {target}}}"),
         }
     }
@@ -90,5 +94,36 @@ impl Display for GraphLookup {
             Some(format!("as: \"{into}\"")),
         ];
         write!(f, "{{$graphLookup: {{{}{}}}}}", source("from", foreign), join(parts.iter().flatten()))
+    }
+}
+
+impl Display for CollectionStats {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        let storage = self.storage_scale.map(|scale| format!("storageStats: {{scale: {scale}}}"));
+        write!(
+            f,
+            "{{$collStats: {{{}}}}}",
+            join(storage.iter().map(String::as_str).chain(self.count.then_some("count: {}")))
+        )
+    }
+}
+
+impl Display for Merge {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        let when_matched = match &self.when_matched {
+            WhenMatched::Replace => "\"replace\"",
+            WhenMatched::KeepExisting => "\"keepExisting\"",
+            WhenMatched::Merge => "\"merge\"",
+            WhenMatched::Fail => "\"fail\"",
+            WhenMatched::Pipeline(pipeline) => &format!("{pipeline}, let: {}", named(&self.variables)),
+        };
+        let when_not_matched = match self.when_not_matched {
+            WhenNotMatched::Insert => "insert",
+            WhenNotMatched::Discard => "discard",
+            WhenNotMatched::Fail => "fail",
+        };
+        let on = join(self.on.iter().map(|path| format!("\"{path}\"")));
+        write!(f, "{{$merge: {{into: {}, on: [{on}], ", self.target)?;
+        write!(f, "whenMatched: {when_matched}, whenNotMatched: \"{when_not_matched}\"}}}}")
     }
 }

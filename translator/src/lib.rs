@@ -3,11 +3,13 @@
 mod describe;
 mod lookup;
 mod lower;
+mod merge;
 mod parse;
 mod rewrite;
 mod stage;
 
 pub use lookup::{GraphLookup, Lookup};
 pub use lower::{DOCUMENT, KEY, Node, Operation, ScanSpec, document_schema, keyed_schema};
+pub use merge::{Merge, WhenMatched, WhenNotMatched};
 pub use parse::{Template, stages};
-pub use stage::{Action, Origin, Pipeline, Slice, Source, Stage, Target};
+pub use stage::{Action, CollectionStats, Origin, Pipeline, Slice, Source, Stage, Target};

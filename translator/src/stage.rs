@@ -1,6 +1,6 @@
 //! The checked form of a pipeline.
 
-use aggrow_document::{Error, Name, Need};
+use aggrow_document::{Error, Name, Need, OwnedValue};
 use aggrow_operators::bucket::AutoBuckets;
 use aggrow_operators::expression::Expr;
 use aggrow_operators::group::Grouping;
@@ -11,7 +11,7 @@ use aggrow_operators::sort::SortOrder;
 use aggrow_operators::window::{Densify, Windowing};
 use aggrow_operators::{ReplaceRoot, Unwind};
 
-use crate::{GraphLookup, Lookup};
+use crate::{GraphLookup, Lookup, Merge};
 
 #[derive(Clone, Debug)]
 pub struct Pipeline {
@@ -78,8 +78,19 @@ pub enum Action {
     Union(Pipeline),
     Facet(Vec<(Name, Pipeline)>),
     Documents(Expr),
+    CollectionStats(CollectionStats),
     /// Saves all of its input, whatever later stages take of it.
     Out(Target),
+    Merge(Box<Merge>),
+}
+
+#[derive(Clone, Debug)]
+pub struct CollectionStats {
+    pub source: Source,
+    pub count: bool,
+    /// The bytes that sizes are counted in, if they are wanted.
+    pub storage_scale: Option<i64>,
+    pub now: OwnedValue,
 }
 
 /// `$skip`, `$limit`, or both.
@@ -130,8 +141,8 @@ impl Stage {
                 facets.iter().for_each(|(_, facet)| need.add(&[], &facet.need()));
                 need
             }
-            Action::Documents(_) => Need::OUTLINE,
-            Action::Out(_) => Need::Whole,
+            Action::Documents(_) | Action::CollectionStats(_) => Need::OUTLINE,
+            Action::Out(_) | Action::Merge(_) => Need::Whole,
         }
     }
 }
@@ -139,7 +150,7 @@ impl Stage {
 impl Action {
     /// Whether it can only stand first, as it takes no documents from an earlier stage.
     pub(crate) fn makes_documents(&self) -> bool {
-        matches!(self, Self::Documents(_))
+        matches!(self, Self::Documents(_) | Self::CollectionStats(_))
     }
 }
 

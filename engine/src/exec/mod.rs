@@ -12,6 +12,7 @@ mod replay;
 mod scan;
 mod slice;
 mod sort_keys;
+mod stats;
 mod streaming;
 mod top_k;
 mod union;

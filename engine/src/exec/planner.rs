@@ -16,13 +16,14 @@ use datafusion_physical_plan::sorts::sort_preserving_merge::SortPreservingMergeE
 use super::documents::Documents;
 use super::facet::Facet;
 use super::group::Group;
-use super::join::{GraphJoin, Join, NarrowableScan};
+use super::join::{GraphJoin, Join, Merger, NarrowableScan};
 use super::node::OperatorExec;
 use super::out::Out;
 use super::replay::{Feed, Replay, Shelf};
 use super::scan::Scanner;
 use super::slice::Slicer;
 use super::sort_keys::SortKeys;
+use super::stats::Stats;
 use super::streaming::Streaming;
 use super::top_k::Top;
 use super::union::Union;
@@ -107,6 +108,12 @@ impl Planner<'_> {
             Action::Window(windowing) => self.node(Window { windowing, origin, output }, inputs),
             Action::Densify(densify) => self.node(Densifier { densify, origin, output }, inputs),
             Action::BucketAuto(buckets) => self.node(AutoBucketer { buckets, origin }, inputs),
+            Action::Merge(merge) => self.node(Merger { merge, origin, catalog: self.catalog.clone() }, inputs),
+            Action::CollectionStats(stats) => {
+                let name = if let Source::Collection(name) = &stats.source { Some(name.as_str()) } else { None };
+                let (collection, namespace) = (self.collection(&stats.source)?, self.catalog.namespace(name));
+                self.node(Stats { stats, collection, namespace }, inputs)
+            }
             Action::Union(_) => self.node(Union, inputs),
             Action::Documents(array) => self.node(Documents { array, origin }, inputs),
             _ => self.node(Streaming(Stage { action, origin, output }), inputs),

@@ -61,6 +61,11 @@ impl Index {
         Self { numberings, rows, ranks: None }
     }
 
+    /// How many distinct keys there are.
+    pub fn key_count(&self) -> usize {
+        self.numberings.last().map_or(1, Numbering::len)
+    }
+
     /// Whether so many rows share a key that it pays to search among them.
     pub fn is_crowded(&self) -> bool {
         self.rows.as_ref().is_some_and(|rows| (0..rows.len()).any(|number| rows.get(number).len() > FEW_ROWS))

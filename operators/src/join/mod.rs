@@ -1,5 +1,6 @@
 //! Matches documents with those of another collection.
 
+pub mod amend;
 mod band;
 mod buckets;
 mod condition;

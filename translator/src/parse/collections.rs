@@ -1,15 +1,15 @@
-//! The stages that bring documents in from elsewhere, or save them.
+//! The stages that bring documents in from elsewhere.
 
 use aggrow_document::{Document, Result, Value, code, ensure, fail};
 use aggrow_operators::expression::Expr;
-use aggrow_operators::window::options::{Options, required};
+use aggrow_operators::window::options::{Options, document};
 
 use super::{Host, Place};
-use crate::{Action, Source, Target};
+use crate::{Action, CollectionStats, Source};
 
 pub const NO_STAGES: Value = Value::Array(Document::EMPTY);
 
-fn collection_name(name: &str) -> Result<String> {
+pub fn collection_name(name: &str) -> Result<String> {
     let is_valid = !name.is_empty() && !name.starts_with('.') && !name.contains('\0');
     ensure!(is_valid, code::INVALID_NAMESPACE, "{} is not a valid name for a collection", Value::text(name));
     Ok(name.into())
@@ -38,38 +38,39 @@ pub fn union_with(operand: Value, place: &Place) -> Result<Vec<Action>> {
         }
         _ => fail!(code::FAILED_TO_PARSE, "expected a collection's name or a document, found {}", operand.kind()),
     };
-    Ok(vec![Action::Union(place.within(Host::Union)?.pipeline(source(collection, stages)?, stages)?)])
+    Ok(vec![Action::Union(place.within(Host::Union, source(collection, stages)?)?.pipeline(stages)?)])
 }
 
 pub fn documents(operand: Value, place: &Place) -> Result<Vec<Action>> {
     Ok(vec![Action::Documents(Expr::parse(operand, &place.context)?)])
 }
 
-pub fn out(operand: Value, _: &Place) -> Result<Vec<Action>> {
-    let (database, collection) = match operand {
-        Value::String(_) => (None, operand.as_str().unwrap_or_default()),
-        Value::Document(options) => {
-            let options = Options::new(options, &["db", "coll", "timeseries"])?;
-            let (database, collection) = (options.string("db")?, options.string("coll")?);
-            let is_time_series = options.document("timeseries")?.is_some();
-            let (collection, database) = (required(collection, "coll")?, required(database, "db")?);
-            ensure!(!is_time_series, code::NOT_SUPPORTED, "time series collections are not supported");
-            (Some(database), collection)
-        }
-        _ => fail!(16990, "expected a collection's name or a document, found {}", operand.kind()),
-    };
-    Ok(vec![Action::Out(target(database, collection, [17385, 31321])?)])
-}
-
-/// The codes are those for a system collection and for a system database.
-fn target(database: Option<&str>, collection: &str, codes: [i32; 2]) -> Result<Target> {
-    let collection = collection_name(collection)?;
-    if let Some(name) = database {
-        let is_valid = (1..64).contains(&name.len()) && !name.contains(['/', '\\', '.', ' ', '"', '$', '\0']);
-        ensure!(is_valid, code::INVALID_NAMESPACE, "{} is not a valid name for a database", Value::text(name));
+pub fn collection_stats(operand: Value, place: &Place) -> Result<Vec<Action>> {
+    let options =
+        Options::new(document(operand, 5447000)?, &["count", "storageStats", "latencyStats", "queryExecStats"])?;
+    for name in ["latencyStats", "queryExecStats"] {
+        ensure!(options.document(name)?.is_none(), code::NOT_SUPPORTED, "{name} is not supported");
     }
-    ensure!(!collection.starts_with("system."), codes[0], "the system collection '{collection}' cannot be written");
-    ensure!(!matches!(database, Some("admin" | "config" | "local")), codes[1], "a system database cannot be written");
-    ensure!(!collection.contains('$'), 20, "the name of a collection that is written cannot contain '$'");
-    Ok(Target { database: database.map(String::from), collection })
+    let count = options.document("count")?;
+    ensure!(count.is_none_or(Document::is_empty), 31170, "count takes no options");
+    let scale = |storage: Document| {
+        let scale = storage.get("scale");
+        ensure!(
+            scale.is_number() || scale.is_nullish(),
+            code::TYPE_MISMATCH,
+            "scale must be a number, not {}",
+            scale.kind()
+        );
+        let scale = scale.as_f64().unwrap_or(1.0) as i32;
+        ensure!(scale >= 1, code::BAD_VALUE, "scale must be at least 1");
+        Ok(scale.into())
+    };
+    let storage_scale = options.document("storageStats")?.map(scale).transpose()?;
+    let now = Expr::parse(Value::text("$$NOW"), &place.context)?.as_constant().map(Into::into).unwrap_or_default();
+    Ok(vec![Action::CollectionStats(CollectionStats {
+        source: place.source.clone(),
+        count: count.is_some(),
+        storage_scale,
+        now,
+    })])
 }

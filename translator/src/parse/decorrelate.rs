@@ -23,11 +23,11 @@ pub struct Template {
 impl Template {
     /// The stages with these values for the variables of their `$lookup`, in order.
     pub fn instantiate<'a>(&self, values: impl Iterator<Item = Value<'a>>) -> Result<Pipeline> {
-        let mut place = self.place.clone();
+        let mut place = Place { source: self.outline.source.clone(), ..self.place.clone() };
         for (name, value) in std::mem::take(&mut place.variables).iter().zip(values) {
             place.context = place.context.with_constant(name, value.into())?;
         }
-        let mut pipeline = place.pipeline_from(self.outline.source.clone(), self.written.get(), self.skipped)?;
+        let mut pipeline = place.pipeline_from(self.written.get(), self.skipped)?;
         if self.is_rewritten {
             pipeline.reorder();
             pipeline.prune(self.outline.output.clone());

@@ -39,7 +39,7 @@ pub fn lookup(operand: Value, place: &Place) -> Result<Vec<Action>> {
     };
     ensure!(definitions.is_none() || stages.is_some(), code::FAILED_TO_PARSE, "let needs a pipeline");
     let stages = stages.unwrap_or(NO_STAGES);
-    let mut inner = place.within(Host::Lookup)?;
+    let mut inner = place.within(Host::Lookup, source)?;
     let mut variables = inner.define(definitions.unwrap_or(Document::EMPTY))?;
     // The variables of an enclosing `$lookup` are handed down like its own.
     let is_inherited = |name: &&Name| mentions(stages, name) && variables.iter().all(|(own, _)| own != *name);
@@ -48,7 +48,7 @@ pub fn lookup(operand: Value, place: &Place) -> Result<Vec<Action>> {
     }
     inner.variables = variables.iter().map(|(name, _)| name.clone()).collect();
     let mut lookup = Lookup {
-        foreign: inner.pipeline(source, stages)?,
+        foreign: inner.pipeline(stages)?,
         variables,
 
         conditions,

@@ -6,6 +6,7 @@ mod decorrelate;
 mod facet;
 mod lookup;
 
+mod save;
 mod series;
 
 use aggrow_document::{Document, Name, Result, Value, code, ensure, fail};
@@ -25,6 +26,7 @@ const STAGES: &[(&str, Parser)] = &[
     ("$addFields", basic::set),
     ("$bucket", series::bucket),
     ("$bucketAuto", series::bucket_auto),
+    ("$collStats", collections::collection_stats),
     ("$count", basic::count),
     ("$densify", series::densify),
     ("$documents", collections::documents),
@@ -35,7 +37,8 @@ const STAGES: &[(&str, Parser)] = &[
     ("$limit", basic::limit),
     ("$lookup", lookup::lookup),
     ("$match", basic::filter),
-    ("$out", collections::out),
+    ("$merge", save::merge),
+    ("$out", save::out),
     ("$project", basic::project),
     ("$redact", basic::redact),
     ("$replaceRoot", basic::replace_root),
@@ -60,6 +63,7 @@ pub fn stages() -> impl Iterator<Item = &'static str> {
 #[derive(Clone, Debug)]
 struct Place {
     context: Context,
+    source: Source,
     host: Option<Host>,
     depth: usize,
     /// Whether any of the stages around it is a `$facet`.
@@ -73,13 +77,21 @@ struct Place {
 enum Host {
     Facet,
     Lookup,
+    Merge,
     Union,
 }
 
 impl Pipeline {
     pub fn parse(stages: Value, context: &Context) -> Result<Self> {
-        let place = Place { context: context.clone(), host: None, depth: 0, is_in_facet: false, variables: Vec::new() };
-        place.pipeline(Source::Main, stages)
+        let place = Place {
+            context: context.clone(),
+            source: Source::Main,
+            host: None,
+            depth: 0,
+            is_in_facet: false,
+            variables: Vec::new(),
+        };
+        place.pipeline(stages)
     }
 
     fn add(&mut self, action: Action, origin: Origin) {
@@ -99,9 +111,9 @@ impl Pipeline {
 }
 
 impl Place {
-    fn within(&self, host: Host) -> Result<Self> {
+    fn within(&self, host: Host, source: Source) -> Result<Self> {
         ensure!(self.depth < MAX_DEPTH, 232, "pipelines nest at most {MAX_DEPTH} deep");
-        Ok(Self { host: Some(host), depth: self.depth + 1, ..self.clone() })
+        Ok(Self { source, host: Some(host), depth: self.depth + 1, ..self.clone() })
     }
 
     /// Declares the variables of a `let`, none of which can see the others.
@@ -114,22 +126,23 @@ impl Place {
         definitions.entries().map(define).collect()
     }
 
-    fn pipeline(&self, source: Source, stages: Value) -> Result<Pipeline> {
-        self.pipeline_from(source, stages, 0)
+    fn pipeline(&self, stages: Value) -> Result<Pipeline> {
+        self.pipeline_from(stages, 0)
     }
 
-    fn pipeline_from(&self, source: Source, stages: Value, skipped: usize) -> Result<Pipeline> {
+    fn pipeline_from(&self, stages: Value, skipped: usize) -> Result<Pipeline> {
         let Value::Array(stages) = stages else {
             fail!(code::TYPE_MISMATCH, "a pipeline is an array of stages, not {}", stages.kind());
         };
         ensure!(stages.len() <= MAX_STAGES, 7749501, "a pipeline has at most {MAX_STAGES} stages");
-        let mut pipeline = Pipeline::new(source);
+        let mut pipeline = Pipeline::new(self.source.clone());
+        let count = stages.len();
         for (stage, number) in stages.values().zip(1..).skip(skipped) {
             let (name, parse, operand) =
                 look_up(stage).map_err(|error| error.within(format_args!("stage {number}")))?;
             let origin = Origin { number, name };
             let actions =
-                parse(operand, self).and_then(|actions| self.admit(origin, &pipeline.source).map(|()| actions));
+                parse(operand, self).and_then(|actions| self.admit(origin, number == count).map(|()| actions));
             actions.map_err(|error| origin.blame(error))?.into_iter().for_each(|action| pipeline.add(action, origin));
         }
         pipeline.is_silent = matches!(pipeline.stages.last(), Some(Stage { action: Action::Out(_), .. }));
@@ -137,20 +150,22 @@ impl Place {
     }
 
     /// Checks that a stage may stand where it does.
-    fn admit(&self, Origin { number, name }: Origin, source: &Source) -> Result<()> {
+    fn admit(&self, Origin { number, name }: Origin, is_last: bool) -> Result<()> {
         match (name, self.host) {
             ("$collStats" | "$documents" | "$merge" | "$out", _) if self.is_in_facet => {
                 fail!(40600, "it cannot be used within $facet")
             }
             ("$merge" | "$out", Some(Host::Lookup)) => fail!(51047, "it cannot be used within $lookup"),
             ("$merge" | "$out", Some(Host::Union)) => fail!(31441, "it cannot be used within $unionWith"),
-            _ => {}
+            ("$merge", None) if !is_last => fail!(40601, "it can only be the last stage"),
+            ("$addFields" | "$set" | "$project" | "$unset" | "$replaceRoot" | "$replaceWith", _) => Ok(()),
+            (_, Some(Host::Merge)) => fail!(72, "it cannot be used within an update"),
+            ("$collStats" | "$documents", _) if number > 1 => fail!(40602, "it can only be the first stage"),
+            ("$documents", _) if self.source != Source::Nothing => {
+                fail!(code::INVALID_NAMESPACE, "it cannot run on a collection")
+            }
+            _ => Ok(()),
         }
-        if name == "$documents" {
-            ensure!(number == 1, 40602, "it can only be the first stage");
-            ensure!(*source == Source::Nothing, code::INVALID_NAMESPACE, "it cannot run on a collection");
-        }
-        Ok(())
     }
 }
 

@@ -1,9 +1,10 @@
-//! `$lookup` and `$graphLookup`: the foreign documents are held and indexed, and the local ones stream past.
+//! `$lookup`, `$graphLookup` and `$merge`: one side is held and indexed, and the other streams past.
 
 mod bindings;
 mod graph;
 mod joiner;
 mod memo;
+mod merge;
 mod narrowing;
 mod steps;
 mod table;
@@ -20,6 +21,7 @@ use aggrow_translator::{Lookup, Origin};
 
 pub use self::graph::GraphJoin;
 use self::joiner::Joiner;
+pub use self::merge::Merger;
 pub use self::narrowing::NarrowableScan;
 use super::{Operator, Site};
 use crate::catalog::Catalog;

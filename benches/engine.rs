@@ -42,13 +42,16 @@ impl Sample {
             batches.push(batch.documents);
             Ok(())
         };
-        self.collection.parts(self.collection.files().to_vec(), 1).for_each(|part| scan.run(part.unwrap(), &mut keep).unwrap());
+        self.collection
+            .parts(self.collection.files().to_vec(), 1)
+            .for_each(|part| scan.run(part.unwrap(), &mut keep).unwrap());
         batches
     }
 }
 
 fn parse<T>(source: &str, parse: impl Fn(Value, &Context) -> aggrow::Result<T>) -> T {
-    parse(text::parse(source, Purpose::Query).unwrap().get(), &Context::new(Document::EMPTY, Document::EMPTY).unwrap()).unwrap()
+    parse(text::parse(source, Purpose::Query).unwrap().get(), &Context::new(Document::EMPTY, Document::EMPTY).unwrap())
+        .unwrap()
 }
 
 fn scan(criterion: &mut Criterion, sample: &Sample) {
@@ -56,7 +59,9 @@ fn scan(criterion: &mut Criterion, sample: &Sample) {
     for path in ["status", "placed", "customer.id", "items.sku", "items.price"] {
         let mut need = Need::OUTLINE;
         need.add(&Path::parse(path).unwrap(), &Need::Whole);
-        group.throughput(Throughput::Elements(ROWS)).bench_function(path, |bencher| bencher.iter(|| sample.scan(&need)));
+        group
+            .throughput(Throughput::Elements(ROWS))
+            .bench_function(path, |bencher| bencher.iter(|| sample.scan(&need)));
     }
 }
 
@@ -89,7 +94,10 @@ fn aggregation(criterion: &mut Criterion, sample: &Sample, batches: &[Column]) {
         });
         let aggregate = || {
             let mut table = Table::new(&grouping, 0);
-            batches.iter().zip(0..).for_each(|(batch, index)| table.update(&grouping.evaluate(batch).unwrap(), index << 32));
+            batches
+                .iter()
+                .zip(0..)
+                .for_each(|(batch, index)| table.update(&grouping.evaluate(batch).unwrap(), index << 32));
             table.finish()
         };
         group.throughput(Throughput::Elements(ROWS)).bench_function(name, |bencher| bencher.iter(aggregate));

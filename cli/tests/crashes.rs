@@ -79,8 +79,8 @@ fn racing_writers_store_each_batch_once_beside_a_reader() {
 fn a_reader_in_another_process_outlasts_its_files_being_replaced() {
     let scratch = Scratch::new();
     (0..3).for_each(|batch| assert!(append(&scratch, batch).status().unwrap().success()));
-    // Its first results fill the pipe, and it opens the collection's files only after those.
-    let pipeline = "[{$documents: [{n: {$range: [0, 400000]}}]}, {$unwind: '$n'}, {$unionWith: 'c'}]";
+    // Its first results fill the pipe, and it opens the collection's files again only after those.
+    let pipeline = "[{$project: {n: {$range: [0, 1000]}}}, {$unwind: '$n'}, {$unionWith: 'c'}]";
     let mut reader = scratch
         .command(&["query", "--db", "db", "c", pipeline, "--threads", "1", "--memory-limit", "32MiB"])
         .stdout(Stdio::piped())

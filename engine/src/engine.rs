@@ -8,11 +8,12 @@ use aggrow_document::{Error, Result, code};
 use datafusion_execution::TaskContext;
 use datafusion_execution::config::SessionConfig;
 use datafusion_execution::disk_manager::DiskManagerBuilder;
-use datafusion_execution::memory_pool::FairSpillPool;
+
 use datafusion_execution::runtime_env::{RuntimeEnv, RuntimeEnvBuilder};
 use rayon::{ThreadPool, ThreadPoolBuilder};
 use tokio::runtime::{Handle, Runtime};
 
+use crate::pool::Pool;
 use crate::run::{SpillFolder, from_datafusion, lock};
 
 /// How an [`Engine`] uses the machine.
@@ -65,7 +66,7 @@ impl Engine {
             .with_temp_file_factory(spill_folder.clone())
             .with_max_temp_directory_size(u64::MAX);
         let environment = RuntimeEnvBuilder::new()
-            .with_memory_pool(Arc::new(FairSpillPool::new(memory_limit)))
+            .with_memory_pool(Arc::new(Pool::new(memory_limit)))
             .with_disk_manager_builder(disk)
             .build_arc()
             .map_err(from_datafusion)?;

@@ -15,6 +15,7 @@ mod catalog;
 mod engine;
 mod exec;
 mod export;
+mod pool;
 mod query;
 mod run;
 mod source;

@@ -172,6 +172,9 @@ impl<T> Iterator for Results<T> {
         if let Some(Ok(_)) = next {
             return next;
         }
+        if next.is_some() {
+            self.task.cancel();
+        }
         let drafts = self.catalog.take().map(|catalog| catalog.take_drafts()).unwrap_or_default();
         next.or_else(|| catching(|| drafts.into_iter().try_for_each(Draft::commit)).err().map(Err))
     }
@@ -179,6 +182,8 @@ impl<T> Iterator for Results<T> {
 
 impl<T> Drop for Results<T> {
     fn drop(&mut self) {
-        self.task.cancel();
+        if self.catalog.is_some() {
+            self.task.cancel();
+        }
     }
 }

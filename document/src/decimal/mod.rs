@@ -1,5 +1,6 @@
 //! Decimal128, computed by Intel's library as it is in MongoDB.
 
+mod doubles;
 mod functions;
 
 use std::cmp::Ordering;
@@ -75,46 +76,6 @@ impl Decimal {
         let mut flags = 0;
         let number = bid::bid128_from_string(text, dfp::RND_TOWARD_ZERO, &mut flags);
         (flags & (dfp::EXE_OVERFLOW | dfp::EXE_UNDERFLOW) == 0).then(|| number.into())
-    }
-
-    pub fn from_f64_to_15_digits(number: f64) -> Self {
-        if number == 0.0 {
-            return Self::from_f64(number);
-        }
-        Self::from_moderate_f64(number).unwrap_or_else(|| Self::from_digits(&format!("{number:.14e}")))
-    }
-
-    /// Rounds to 15 digits in whole numbers, which hold the exact product for all but the largest and smallest.
-    fn from_moderate_f64(number: f64) -> Option<Self> {
-        let magnitude = Some(number.abs()).filter(|magnitude| (1e-7..1e14).contains(magnitude))?;
-        let (bits, places) = (magnitude.to_bits(), 14 - magnitude.log10().floor() as i32);
-        let scaled = u128::from(bits & ((1 << 52) - 1) | 1 << 52) * 10u128.pow(places as u32);
-        let shift = 1075 - (bits >> 52);
-        let whole = scaled >> shift;
-        let coefficient = (scaled + (1 << (shift - 1)) - 1 + (whole & 1)) >> shift;
-        // Next to a power of ten, the logarithm or the rounding may cross it.
-        (whole >= 10u128.pow(14) && coefficient < 10u128.pow(15))
-            .then(|| Self::from_parts(number < 0.0, coefficient, -places))
-    }
-
-    /// The nearest decimal, with no more fraction digits than it needs.
-    pub fn from_f64(number: f64) -> Self {
-        if !number.is_finite() || number == 0.0 {
-            return Self::from_digits(&number.to_string());
-        }
-        let (mut coefficient, mut exponent) = Self::from_digits(&format!("{number:.33e}")).parts();
-        // A double with n binary places has exactly n decimal places.
-        let places = (0..).find(|&places| (number * 2f64.powi(places)).fract() == 0.0 || places > 60);
-        if places.is_some_and(|places| places <= 60 && places <= -exponent) {
-            while exponent < 0 && coefficient.is_multiple_of(10) {
-                (coefficient, exponent) = (coefficient / 10, exponent + 1);
-            }
-        }
-        Self::from_parts(number < 0.0, coefficient, exponent)
-    }
-
-    pub fn to_f64(self, rounding: Rounding) -> f64 {
-        bid::bid128_to_binary64(self.into(), rounding as u32, &mut 0)
     }
 
     /// The whole number it rounds to, if that fits a long.
@@ -224,7 +185,17 @@ impl PartialOrd for Decimal {
 
 impl fmt::Display for Decimal {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        if self.is_nan() { f.write_str("NaN") } else { bson::Decimal128::from_bytes(self.0).fmt(f) }
+        let ((coefficient, exponent), mut buffer) = (self.parts(), itoa::Buffer::new());
+        let digits = buffer.format(coefficient);
+        // The library is slow, so the commonest form is spared it: a point among the digits.
+        match digits.len().checked_sub(exponent.unsigned_abs() as usize) {
+            _ if self.is_nan() => f.write_str("NaN"),
+            Some(point @ 1..) if exponent < 0 && self.is_finite() && !self.is_zero() => {
+                let sign = if self.is_negative() { "-" } else { "" };
+                [sign, &digits[..point], ".", &digits[point..]].into_iter().try_for_each(|piece| f.write_str(piece))
+            }
+            _ => bson::Decimal128::from_bytes(self.0).fmt(f),
+        }
     }
 }
 
@@ -233,35 +204,18 @@ mod tests {
     use super::*;
 
     #[test]
-    fn doubles_convert_with_the_digits_mongodb_gives_them() {
-        for (number, exact, short) in [
-            (2.5, "2.5", "2.50000000000000"),
-            (100.0, "100", "100.000000000000"),
-            (0.1, "0.1000000000000000055511151231257827", "0.100000000000000"),
-            (-0.0, "-0", "-0"),
-            (f64::NEG_INFINITY, "-Infinity", "-Infinity"),
-            (f64::NAN, "NaN", "NaN"),
-        ] {
-            assert_eq!(Decimal::from_f64(number).to_string(), exact);
-            assert_eq!(Decimal::from_f64_to_15_digits(number).to_string(), short);
-        }
-    }
-
-    #[test]
     fn scaled_integers_round_half_to_even_past_34_digits() {
         assert_eq!(Decimal::from_scaled(-250, 2).to_string(), "-2.50");
         assert_eq!(Decimal::from_scaled(10i128.pow(34) + 25, 1).to_string(), "1000000000000000000000000000000002");
     }
 
     #[test]
-    fn rounding_a_double_in_whole_numbers_agrees_with_printing_it() {
-        let mut random = fastrand::Rng::with_seed(3);
-        for _ in 0..20_000 {
-            let digits =
-                [random.f64(), 1.0 - f64::EPSILON * f64::from(random.u8(..9)), f64::from(random.u32(..)) / 65536.0];
-            let number = digits[random.usize(..3)] * 10f64.powi(random.i32(-8..16));
-            let printed = Decimal::from_digits(&format!("{number:.14e}"));
-            assert_eq!(Decimal::from_f64_to_15_digits(number).to_bytes(), printed.to_bytes(), "{number}");
+    fn prints_as_the_bson_library_does() {
+        let mut random = fastrand::Rng::with_seed(4);
+        for _ in 0..5000 {
+            let limit = 10u128.pow(random.u32(..=34));
+            let number = Decimal::from_parts(random.bool(), random.u128(..limit), random.i32(-45..5));
+            assert_eq!(number.to_string(), bson::Decimal128::from_bytes(number.0).to_string());
         }
     }
 }

@@ -4,6 +4,7 @@ use aggrow_document::Value::{Int, Long};
 use aggrow_document::{Result, Value, code, fail};
 
 use super::arithmetic::{fold, not_a_number, null_or_mismatch};
+use super::constants::gather_constants;
 use crate::expression::drivers::{run_binary, unary_kernel};
 use crate::expression::operator::{Kernel, Operator, Signature};
 
@@ -19,6 +20,7 @@ macro_rules! variadic {
                         }),
         )
         .stopping_at_null()
+        .rewriting(|operands, context| gather_constants($name, operands, context))
     };
 }
 

@@ -18,15 +18,26 @@ pub fn fold_adjacent(name: &str, operands: &mut Vec<Expr>, context: &Context) ->
     if operands.iter().all(is_constant) {
         return Ok(());
     }
-    let flatten = |operand: Expr| match operand.as_call() {
-        Some((inner, operands)) if inner == name => operands.to_vec(),
-        _ => vec![operand],
-    };
-    let flat: Vec<Expr> = operands.drain(..).flat_map(flatten).collect();
+    let flat = flatten(name, operands);
     for run in flat.chunk_by(|a, b| is_constant(a) && is_constant(b)) {
         operands.push(if let [only] = run { only.clone() } else { fold(name, run, context)? });
     }
     Ok(())
+}
+
+/// For an operator that is also commutative, whose constants go last.
+pub fn gather_constants(name: &str, operands: &mut Vec<Expr>, context: &Context) -> Result<()> {
+    *operands = flatten(name, operands);
+    operands.sort_by_key(is_constant);
+    fold_adjacent(name, operands, context)
+}
+
+fn flatten(name: &str, operands: &mut Vec<Expr>) -> Vec<Expr> {
+    let open = |operand: Expr| match operand.as_call() {
+        Some((inner, operands)) if inner == name => operands.to_vec(),
+        _ => vec![operand],
+    };
+    operands.drain(..).flat_map(open).collect()
 }
 
 fn is_constant(operand: &Expr) -> bool {

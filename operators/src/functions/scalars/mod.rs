@@ -2,7 +2,7 @@
 
 pub mod arithmetic;
 mod bitwise;
-mod constants;
+pub mod constants;
 mod convert;
 mod ejson;
 mod hash;

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::fmt;
 use std::io::Write;
 
-use aggrow_document::calendar::Moment;
+use aggrow_document::calendar::{Date, Moment};
 use aggrow_document::{Document, Kind, Result, Value, ensure, fail};
 
 use super::convert::binary::{Format, LOWER_HEX, UPPER_HEX, write_hex};
@@ -55,10 +55,7 @@ pub fn write(value: Value, out: &mut Vec<u8>) -> Result<()> {
         Value::Decimal(number) => put(out, number),
         Value::Bool(_) | Value::Timestamp(_) => put(out, value),
         Value::ObjectId(id) => write_hex(&id, LOWER_HEX, out),
-        Value::Date(millis) => {
-            check_printable_year(Moment(millis).date().year)?;
-            put(out, format_args!("{}Z", Moment(millis)));
-        }
+        Value::Date(millis) => write_date(Moment(millis), out)?,
         Value::Regex(regex) => put_all(out, [b"/", regex.pattern(), b"/", regex.options()]),
         Value::Binary(subtype, bytes) => out.extend(Format::Auto.encode(subtype, bytes).unwrap_or_default()),
         Value::Array(items) => write_json(items, true, out)?,
@@ -79,6 +76,21 @@ pub fn write(value: Value, out: &mut Vec<u8>) -> Result<()> {
         Value::MaxKey => put(out, "MaxKey"),
         Value::Missing | Value::Null | Value::Undefined => put(out, "null"),
     }
+    Ok(())
+}
+
+fn write_date(moment: Moment, out: &mut Vec<u8>) -> Result<()> {
+    let Date { year, month, day, .. } = moment.date();
+    check_printable_year(year)?;
+    let mut text = *b"0000-00-00T00:00:00.000Z";
+    let numbers = [year, month, day, moment.hour(), moment.minute(), moment.second(), moment.millisecond()];
+    for (mut number, digits) in numbers.into_iter().zip([0..4, 5..7, 8..10, 11..13, 14..16, 17..19, 20..23]) {
+        for digit in text[digits].iter_mut().rev() {
+            *digit += (number % 10) as u8;
+            number /= 10;
+        }
+    }
+    out.extend_from_slice(&text);
     Ok(())
 }
 

@@ -1,8 +1,8 @@
 //! Replaces each wrapper with the value that it stands for. The rules are stricter than those for reading a file.
 
-use aggrow_document::calendar::MILLIS_PER_DAY;
+use aggrow_document::calendar::{MILLIS_PER_DAY, days_from_civil};
 use aggrow_document::{Decimal, Document, Kind, Result, Value, code, error, fail, write};
-use jiff::civil::{Date, Time};
+use jiff::civil::Time;
 
 use super::{emit, nest};
 use crate::functions::scalars::convert::binary::{Format, UUID, object_id};
@@ -131,9 +131,8 @@ fn date(text: &str) -> Option<i64> {
     let (day, rest) = text.split_once('T')?;
     let (time, zone) = rest.split_at(rest.find(['Z', '+', '-'])?);
     let [year, month, day] = day.split('-').collect::<Vec<_>>().try_into().ok()?;
-    let first = Date::new(digits(year, 4).filter(|&year| year >= 1970)?, digits(month, 2)?, 1).ok()?;
-    let days = first.duration_since(Date::constant(1970, 1, 1)).as_hours() / 24
-        + digits(day, 2).filter(|day| (1..=31).contains(day)).map(|day: i64| day - 1)?;
+    let within = |text, count, least, most| digits(text, count).filter(|number| (least..=most).contains(number));
+    let days = days_from_civil(within(year, 4, 1970, 9999)?, within(month, 2, 1, 12)?, 1) + within(day, 2, 1, 31)? - 1;
     let (clock, millis) = match time.split_once('.') {
         Some((clock, fraction)) if clock.len() == 8 && !fraction.is_empty() => {
             (clock, digits(&format!("{fraction:0<3}"), 3)?)

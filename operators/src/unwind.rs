@@ -62,8 +62,11 @@ impl Unwind {
         }
         let parents = ScalarBuffer::from(rows.parents());
         // Null keeps the field's place without the arrays being repeated.
-        let emptied = replace(documents.prune(output), &self.path, Column::constant(Value::Null, documents.len()));
-        let unwound = replace(emptied.repeat(&parents), &self.path, elements);
+        let emptied =
+            replace(documents.prune(output), &self.path, Column::constant(Value::Null, documents.len()), false);
+        // An empty array that is dropped keeps its place for a later value, but a field that was never there has none.
+        let holds_place = self.preserves_empty && !values.has_kind(|kind| kind == Kind::Missing).has_true();
+        let unwound = replace(emptied.repeat(&parents), &self.path, elements, holds_place);
         let Some(index) = &self.index else { return unwound };
         let position = |(row, &parent): (usize, &u32)| row as i64 - i64::from(rows.offsets()[parent as usize]);
         let positions = Column::longs(parents.iter().enumerate().map(position).collect::<Vec<_>>());
@@ -94,14 +97,20 @@ fn rows_with_singles(values: &Column, lists: &Lists, passes_alone: &Mask) -> (Li
 }
 
 /// Changes the value at a path, and leaves alone the rows in which the path does not lead through documents.
-fn replace(documents: Column, path: &[Name], column: Column) -> Column {
+fn replace(documents: Column, path: &[Name], column: Column, holds_place: bool) -> Column {
     let Some((name, rest)) = path.split_first() else { return column };
+    if rest.is_empty() && holds_place {
+        return documents.with_field(Field::computed(name.clone(), column));
+    }
     if rest.is_empty() {
         return documents.with_replaced_field(name.clone(), column);
     }
     let inner = documents.field(name);
-    let changed =
-        Column::choose(&inner.has_kind(|kind| kind == Kind::Document), &replace(inner.clone(), rest, column), &inner);
+    let changed = Column::choose(
+        &inner.has_kind(|kind| kind == Kind::Document),
+        &replace(inner.clone(), rest, column, holds_place),
+        &inner,
+    );
     documents.with_replaced_field(name.clone(), changed)
 }
 

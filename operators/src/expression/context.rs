@@ -48,11 +48,6 @@ impl Context {
         &self.collation
     }
 
-    #[must_use]
-    pub fn with_collation(&self, collation: Collation) -> Self {
-        Self { collation, ..self.clone() }
-    }
-
     pub(crate) fn unreachable(&self) -> Self {
         Self { folds: false, ..self.clone() }
     }

@@ -59,18 +59,18 @@ impl Expr {
         *input = needs.document;
     }
 
+    /// What must be read to give all of this expression's value.
+    pub fn need(&self) -> Need {
+        let mut need = Need::OUTLINE;
+        self.add_need(&Need::Whole, &mut need);
+        need
+    }
+
     /// Like [`Expr::need`], when a variable holds the document too.
     pub(crate) fn need_with_root_as(&self, variable: &str) -> Need {
         let mut needs = Needs { document: Need::OUTLINE, variables: HashMap::new() };
         needs.add(self, &Need::Whole);
         needs.document.add(&[], needs.variables.get(variable).unwrap_or(&Need::Length));
         needs.document
-    }
-
-    /// What must be read to give all of this expression's value.
-    pub fn need(&self) -> Need {
-        let mut need = Need::OUTLINE;
-        self.add_need(&Need::Whole, &mut need);
-        need
     }
 }

@@ -5,20 +5,20 @@ mod evaluate;
 mod parse;
 mod prune;
 mod schema;
+mod test;
 
 use std::fmt;
 
 use aggrow_document::column::MemoKey;
-use aggrow_document::order::compare;
+
 use aggrow_document::text::join;
-use aggrow_document::{Kind, Need, OwnedValue, Path};
+use aggrow_document::{Need, Path};
 pub(crate) use evaluate::spread;
 pub use parse::operators;
+use test::Test;
 
 use crate::collation::Collation;
-use crate::comparison::Comparison;
 use crate::expression::Expr;
-use crate::pattern::Pattern;
 
 #[derive(Clone, Debug)]
 pub enum Predicate {
@@ -35,33 +35,6 @@ pub struct FieldTest {
     path: Path,
     test: Test,
     memo: MemoKey,
-}
-
-#[derive(Clone, Debug)]
-enum Test {
-    Compare(Comparison, OwnedValue),
-    /// The values are in sort order.
-    In(Vec<OwnedValue>),
-    Regex(Pattern),
-    Exists,
-    Type(Vec<Kind>),
-    Mod {
-        divisor: i64,
-        remainder: i64,
-    },
-    Size(usize),
-    Bits(bits::Bits),
-    Schema(Box<schema::Keyword>),
-    /// `$elemMatch` with conditions on an element's fields.
-    ElementMatches(Box<Predicate>),
-    /// `$elemMatch` with conditions on the element itself.
-    ElementPasses(Box<Predicate>),
-    /// A comparison that the collation affects, of which statistics therefore prove nothing.
-    Collated {
-        collation: Collation,
-        written: Box<Test>,
-        on_keys: Box<Test>,
-    },
 }
 
 impl Predicate {
@@ -130,10 +103,6 @@ impl Predicate {
         self.has_expr(&Expr::is_volatile)
     }
 
-    pub fn reads_variable(&self, name: &str) -> bool {
-        self.has_expr(&|expr| expr.reads_variable(name))
-    }
-
     pub fn reads_variables(&self) -> bool {
         self.has_expr(&Expr::reads_variables)
     }
@@ -182,41 +151,6 @@ impl Predicate {
     }
 }
 
-impl Test {
-    fn one_of(mut values: Vec<OwnedValue>) -> Self {
-        values.sort_by(|a, b| compare(a.get(), b.get()));
-        Self::In(values)
-    }
-
-    fn collate(&mut self, collation: &Collation) {
-        let is_affected = |operand: &OwnedValue| collation.affects(operand.kind());
-        let key = |operand: &OwnedValue| collation.key(operand.get());
-        let on_keys = match self {
-            Self::Compare(comparison, operand) if is_affected(operand) => Self::Compare(*comparison, key(operand)),
-            Self::In(operands) if operands.iter().any(is_affected) => Self::one_of(operands.iter().map(key).collect()),
-            Self::ElementMatches(predicate) | Self::ElementPasses(predicate) => return predicate.collate(collation),
-            _ => return,
-        };
-        *self = Self::Collated { collation: collation.clone(), written: self.clone().into(), on_keys: on_keys.into() };
-    }
-
-    fn need(&self) -> Need {
-        match self {
-            Self::Exists | Self::Size(_) => Need::Length,
-            Self::Type(_) => Need::OUTLINE,
-            Self::Schema(keyword) => keyword.need(),
-            Self::Compare(_, operand) if operand.kind() == Kind::Null => Need::OUTLINE,
-            Self::ElementPasses(predicate) => predicate.need(),
-            Self::ElementMatches(predicate) => match predicate.need() {
-                // An element that is an array has its positions for field names.
-                Need::Fields(fields) if fields.keys().any(|name| Path::position(name).is_some()) => Need::Whole,
-                need => need,
-            },
-            _ => Need::Whole,
-        }
-    }
-}
-
 impl fmt::Display for Predicate {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
@@ -228,24 +162,6 @@ impl fmt::Display for Predicate {
             Self::Expr(expr) => write!(f, "{{$expr: {expr}}}"),
             Self::Field(FieldTest { path, test, .. }) if path.is_empty() => write!(f, "{{{test}}}"),
             Self::Field(FieldTest { path, test, .. }) => write!(f, "{{\"{path}\": {{{test}}}}}"),
-        }
-    }
-}
-
-impl fmt::Display for Test {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Compare(comparison, operand) => write!(f, "{}: {operand}", comparison.name()),
-            Self::In(values) => write!(f, "$in: [{}]", join(values)),
-            Self::Regex(pattern) => write!(f, "$regex: {pattern}"),
-            Self::Exists => f.write_str("$exists: true"),
-            Self::Type(kinds) => write!(f, "$type: [{}]", join(kinds.iter().map(|kind| format!("\"{kind}\"")))),
-            Self::Mod { divisor, remainder } => write!(f, "$mod: [{divisor}, {remainder}]"),
-            Self::Size(size) => write!(f, "$size: {size}"),
-            Self::Bits(bits) => bits.fmt(f),
-            Self::Schema(keyword) => keyword.fmt(f),
-            Self::Collated { written, .. } => written.fmt(f),
-            Self::ElementMatches(predicate) | Self::ElementPasses(predicate) => write!(f, "$elemMatch: {predicate}"),
         }
     }
 }

@@ -63,7 +63,8 @@ impl Redact {
             parents.resize(children.len(), row as u32);
         }
         if children.is_empty() {
-            return Ok(documents.clone());
+            // Rebuilding forgets the places of fields that came out missing, as it does in MongoDB.
+            return Ok(values.iter().collect());
         }
         let (survives, left) = self.redact(&children.finish(), &roots.take(parents))?;
         let left = left.values();

@@ -6,6 +6,7 @@ mod conditional;
 mod fields;
 mod heap;
 mod iteration;
+mod keys;
 mod lists;
 mod objects;
 mod range;
@@ -18,6 +19,7 @@ mod variables;
 mod zip;
 
 pub use objects::split_fields;
+pub use sets::gather_constants;
 
 use crate::expression::Operator;
 

@@ -1,6 +1,6 @@
 //! Operators on whole documents.
 
-use aggrow_document::column::{Builder, Field, Lists};
+use aggrow_document::column::{Builder, Data, Field, Lists};
 use aggrow_document::{Column, Document, Kind, Result, Value, ensure, fail, write};
 use bumpalo::Bump;
 use hashbrown::HashMap;
@@ -52,6 +52,46 @@ impl<'a> Fields<'a> {
 }
 
 fn merge(columns: &[Column]) -> Result<Column> {
+    merge_columns(columns).map_or_else(|| merge_rows(columns), Ok)
+}
+
+/// Merges without assembling a document, if no field's position depends on the row. The first may be held as BSON.
+fn merge_columns(columns: &[Column]) -> Option<Column> {
+    let (first, rest) = columns.split_first()?;
+    let is_bson = matches!(first.data(), Data::Dynamic(..)) && check_documents(first, "$mergeObjects", 40400).is_ok();
+    let (base, layers) = if is_bson { (Some(first), rest) } else { (None, columns) };
+    let is_present = |column: &Column| column.has_kind(|kind| kind != Kind::Missing);
+    let mut merged: Vec<Field> = Vec::new();
+    for layer in layers {
+        for Field { name, column, .. } in fields_of(layer)? {
+            let over = |old: &Column| Column::choose(&is_present(&column), &column, old);
+            match merged.iter_mut().find(|old| old.name == name) {
+                Some(old) if is_present(&old.column).has_false() => return None,
+                Some(old) => old.column = over(&old.column),
+                None => merged
+                    .push(Field::stored(name.clone(), base.map_or(column.clone(), |base| over(&base.field(&name))))),
+            }
+        }
+    }
+    Some(match base {
+        Some(base) => Column::documents_over(base.clone(), merged),
+        None => Column::documents(first.len(), merged),
+    })
+}
+
+fn fields_of(documents: &Column) -> Option<Vec<Field>> {
+    match documents.as_constant() {
+        Some(Value::Document(document)) => {
+            let field =
+                |(name, value): (&str, Value)| Field::stored(name.into(), Column::constant(value, documents.len()));
+            Some(document.entries().map(field).collect())
+        }
+        Some(other) => other.is_nullish().then(Vec::new),
+        None => documents.named_fields().map(<[Field]>::to_vec),
+    }
+}
+
+fn merge_rows(columns: &[Column]) -> Result<Column> {
     let (arguments, rows) =
         (columns.iter().map(Column::values).collect::<Vec<_>>(), columns.first().map_or(1, Column::len));
     let (mut merged, mut fields) = (Builder::with_capacity(rows), Fields::default());

@@ -6,18 +6,19 @@ use aggrow_document::column::Mask;
 use aggrow_document::order::equal;
 use aggrow_document::{Column, Kind, Result, Value, ensure, error};
 
-use super::lists::{Arrays, Keys, Sets, or_null};
+use super::keys::{Keys, Sets};
+use super::lists::{Arrays, or_null};
 use crate::collation::Collation;
 use crate::comparison::test_against;
+use crate::expression::Expr;
 use crate::expression::operator::{Kernel, Operator, Signature};
-use crate::expression::{Context, Expr};
 use crate::functions::as_int;
 
 pub const OPERATORS: &[Operator] = &[
     Operator::new("$in", Signature::exactly(2), Kernel::Collated(is_in)),
     Operator::new("$indexOfArray", Signature::Positional(2, 4), Kernel::Collated(index_of))
         .guarded_by(1)
-        .rewriting(check_constant_array),
+        .rewriting(|arguments, _| check_constant_array(arguments)),
 ];
 
 /// Finds each row's needle among some of that row's elements.
@@ -54,7 +55,7 @@ fn is_in(pair: &[Column], collation: &Collation) -> Result<Column> {
     Ok(Column::bools(Mask::collect_bool(arrays.rows(), |row| search.find(row, arrays.range(row)).is_some())))
 }
 
-fn check_constant_array(arguments: &mut Vec<Expr>, _: &Context) -> Result<()> {
+fn check_constant_array(arguments: &[Expr]) -> Result<()> {
     let is_folded = arguments.iter().all(|argument| argument.as_constant().is_some());
     let kind = arguments[0].as_constant().map_or(Kind::Array, Value::kind);
     ensure!(is_folded || kind == Kind::Array || kind.is_nullish(), 50809, "$indexOfArray takes an array, not {kind}");

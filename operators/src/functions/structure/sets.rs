@@ -3,7 +3,8 @@
 use aggrow_document::column::Mask;
 use aggrow_document::{Column, Kind, Result, Value, ensure};
 
-use super::lists::{Arrays, Keys, Sets, pick_arrays, sort_distinct};
+use super::keys::{Keys, Sets, sort_distinct};
+use super::lists::{Arrays, pick_arrays};
 use crate::collation::Collation;
 use crate::expression::operator::{Kernel, Operator, Signature};
 use crate::expression::{Context, Expr};
@@ -16,8 +17,9 @@ pub const OPERATORS: &[Operator] = &[
         .stopping_at_null()
         .rewriting(|sets, context| gather_constants("$setIntersection", sets, context)),
     Operator::new("$setDifference", Signature::exactly(2), Kernel::Collated(difference)),
-    Operator::new("$setEquals", Signature::ANY, Kernel::Collated(are_equal)).rewriting(check_equals),
-    Operator::new("$setIsSubset", Signature::exactly(2), Kernel::Collated(is_subset)).rewriting(check_subset),
+    Operator::new("$setEquals", Signature::ANY, Kernel::Collated(are_equal)).rewriting(|sets, _| check_equals(sets)),
+    Operator::new("$setIsSubset", Signature::exactly(2), Kernel::Collated(is_subset))
+        .rewriting(|pair, _| check_subset(pair)),
     Operator::new(
         "$anyElementTrue",
         Signature::exactly(1),
@@ -33,7 +35,7 @@ pub const OPERATORS: &[Operator] = &[
 ];
 
 /// MongoDB flattens nested calls and puts the constants last, which decides which of two equal elements is kept.
-fn gather_constants(name: &str, sets: &mut Vec<Expr>, context: &Context) -> Result<()> {
+pub fn gather_constants(name: &str, sets: &mut Vec<Expr>, context: &Context) -> Result<()> {
     let flatten = |set: Expr| match set.as_call() {
         Some((inner, sets)) if inner == name => sets.to_vec(),
         _ => vec![set],
@@ -53,7 +55,7 @@ fn constant_kind(set: &Expr) -> Kind {
     set.as_constant().map_or(Kind::Array, Value::kind)
 }
 
-fn check_equals(sets: &mut Vec<Expr>, _: &Context) -> Result<()> {
+fn check_equals(sets: &[Expr]) -> Result<()> {
     ensure!(sets.len() >= 2, 17045, "$setEquals needs at least two arguments");
     for kind in sets.iter().map(constant_kind) {
         ensure!(kind == Kind::Array, 5887502, "$setEquals takes an array, not {kind}");
@@ -61,7 +63,7 @@ fn check_equals(sets: &mut Vec<Expr>, _: &Context) -> Result<()> {
     Ok(())
 }
 
-fn check_subset(pair: &mut Vec<Expr>, _: &Context) -> Result<()> {
+fn check_subset(pair: &[Expr]) -> Result<()> {
     let kind = constant_kind(&pair[1]);
     ensure!(kind == Kind::Array || pair[0].as_constant().is_some(), 17311, "$setIsSubset takes an array, not {kind}");
     Ok(())

@@ -6,7 +6,8 @@ use aggrow_document::{Column, Kind, Name, Need, Path, Result, Value, ensure, err
 
 use super::arrays::{count, parse_input_first, with_count};
 use super::heap::keep_sorted_front;
-use super::lists::{Arrays, Keys, pick_arrays, pick_elements};
+use super::keys::Keys;
+use super::lists::{Arrays, pick_arrays, pick_elements};
 use crate::collation::Collation;
 use crate::expression::operator::{Absent, Kernel, Named, Operator, Signature};
 use crate::expression::{Context, Expr, Needs};

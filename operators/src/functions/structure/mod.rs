@@ -19,7 +19,6 @@ mod variables;
 mod zip;
 
 pub use objects::split_fields;
-pub use sets::gather_constants;
 
 use crate::expression::Operator;
 

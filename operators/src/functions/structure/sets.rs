@@ -6,8 +6,9 @@ use aggrow_document::{Column, Kind, Result, Value, ensure};
 use super::keys::{Keys, Sets, sort_distinct};
 use super::lists::{Arrays, pick_arrays};
 use crate::collation::Collation;
+use crate::expression::Expr;
 use crate::expression::operator::{Kernel, Operator, Signature};
-use crate::expression::{Context, Expr};
+use crate::functions::scalars::constants::gather_constants;
 
 pub const OPERATORS: &[Operator] = &[
     Operator::new("$setUnion", Signature::ANY, Kernel::Collated(union))
@@ -33,23 +34,6 @@ pub const OPERATORS: &[Operator] = &[
         }),
     ),
 ];
-
-/// MongoDB flattens nested calls and puts the constants last, which decides which of two equal elements is kept.
-pub fn gather_constants(name: &str, sets: &mut Vec<Expr>, context: &Context) -> Result<()> {
-    let flatten = |set: Expr| match set.as_call() {
-        Some((inner, sets)) if inner == name => sets.to_vec(),
-        _ => vec![set],
-    };
-    let (constants, others): (Vec<_>, _) =
-        sets.drain(..).flat_map(flatten).partition(|set| set.as_constant().is_some());
-    *sets = others;
-    if constants.len() > 1 && !sets.is_empty() {
-        sets.push(Expr::call(Operator::named(name).expect("it names itself"), constants, context)?);
-    } else {
-        sets.extend(constants);
-    }
-    Ok(())
-}
 
 fn constant_kind(set: &Expr) -> Kind {
     set.as_constant().map_or(Kind::Array, Value::kind)

@@ -57,7 +57,7 @@ enum Verdict {
     /// There are several errors to raise, and each engine came to another first.
     OtherError,
     /// mongod raises an error in work that no result depends on. aggrow raises it too in a part of the case.
-        SkippedError,
+    SkippedError,
     /// A known difference: aggrow rejects a bad constant in a `$lookup` that no document reaches.
     EarlyError,
 

@@ -32,7 +32,9 @@ pub fn steps(case: &Case) -> Vec<Step> {
     for place in pipeline.places().into_iter().filter(|place| place.len() > 2 && is_free(&place[0])) {
         let (node, (index, parent)) = (pipeline.at(&place), (place[place.len() - 1], &place[..place.len() - 1]));
         let is_tie_breaker = |(name, _): &(String, Tree)| ["n", "sortBy", "includeArrayIndex"].contains(&name.as_str());
-        if pipeline.at(parent).fields().get(index).is_some_and(is_tie_breaker) || matches!(node.operator(), Some("$sort")) {
+        if pipeline.at(parent).fields().get(index).is_some_and(is_tie_breaker)
+            || matches!(node.operator(), Some("$sort"))
+        {
             continue;
         }
         steps.push(Step::Replace(place.clone(), Tree::MISSING));

@@ -119,9 +119,24 @@ impl Sweep {
                 accepted.extend((!values.is_empty()).then_some((place, values)));
             }
         }
-        for pair in accepted.windows(2).filter(|_| example.family == Family::Expression) {
-            let variant = example.tree.with(&pair[0].0, Tree::text("$p")).with(&pair[1].0, Tree::text("$q"));
-            self.try_pairs(example, &variant, &pair[0].1, &pair[1].1)?;
+        if example.family == Family::Expression { self.vary_pairs(example, &accepted) } else { Ok(()) }
+    }
+
+    /// Varies two arguments at a time, given the values that each accepts alone.
+    fn vary_pairs(&mut self, example: &Example, accepted: &[(Place, Vec<usize>)]) -> Result<()> {
+        let [null, bad] = [Kind::Null, Kind::MinKey]
+            .map(|kind| self.probes.iter().take_while(|probe| probe.value.kind() != kind).count());
+        for (index, (first, firsts)) in accepted.iter().enumerate() {
+            for (distance, (second, seconds)) in accepted[index + 1..].iter().enumerate() {
+                let variant = example.tree.with(first, Tree::text("$p")).with(second, Tree::text("$q"));
+                // These show the order in which an operator looks at its arguments.
+                for [p, q] in [[null, bad], [bad, null], [bad, bad]] {
+                    self.try_variant(example, &variant, &[&[p], &[q]])?;
+                }
+                if distance == 0 {
+                    self.try_pairs(example, &variant, firsts, seconds)?;
+                }
+            }
         }
         Ok(())
     }

@@ -106,7 +106,11 @@ fn wall_clocks(dates: &Column, zones: Option<&Column>) -> Result<Column> {
     match (shared, zones) {
         (Some(zone), _) if zone.is_utc() && dates.kind() == Some(Kind::Date) => Ok(dates.clone()),
         (None, Some(zones)) => drivers::rows(&[dates.clone(), zones.clone()], dates.len(), |row, _| {
-            if row[0].is_nullish() { Ok(Value::Null) } else { wall_clock(row[0], Zone::read(row[1])?) }
+            if row[0].is_nullish() {
+                Ok(Value::Null)
+            } else {
+                wall_clock(Value::Date(instant(row[0])?), Zone::read(row[1])?)
+            }
         }),
         _ => drivers::unary(
             dates,
@@ -137,7 +141,8 @@ fn read_flag(flag: Value) -> Result<Option<bool>> {
 fn all_parts(arguments: &[Expr], _: &Context) -> Result<Prepared> {
     check_constants(arguments, 1, &[readable!(Zone::read), readable!(read_flag)])?;
     let has_constant_options = arguments[1..].iter().all(|option| option.as_constant().is_some());
-    let is_plain = has_constant_options && arguments[0].as_constant().is_none();
+    let has_zone = arguments[1].as_constant().is_some_and(|zone| !zone.is_nullish());
+    let is_plain = has_constant_options && has_zone && arguments[0].as_constant().is_none();
     Ok(Prepared::columns(move |columns: &[Column], len| {
         let is_iso = columns[2].test(|flag| matches!(flag, Value::Bool(true)));
         let clocks = match columns[2].kind() {

@@ -15,8 +15,8 @@ pub const OPERATORS: &[Operator] =
 const SIGNATURE: Signature = Signature::Named(&Named {
     parameters: &[
         ("date", Absent::Fails(5439009)),
-        ("unit", Absent::Fails(5439010)),
         ("binSize", Absent::Means(Value::Int(1))),
+        ("unit", Absent::Fails(5439010)),
         ("startOfWeek", Absent::Means(WeekStart::DEFAULT)),
         ("timezone", Absent::Means(UTC)),
     ],
@@ -48,12 +48,12 @@ fn read_size(size: Value) -> Result<Option<i64>> {
 impl Options for Bins {
     const OPERANDS: usize = 1;
     const CHECKS: &[Check] =
-        &[readable!(Unit::read), readable!(read_size), readable!(WeekStart::read), readable!(Zone::read)];
+        &[readable!(read_size), readable!(Unit::read), readable!(WeekStart::read), readable!(Zone::read)];
 
     fn read(arguments: &[Value]) -> Result<Option<Self>> {
         or_null!(present(arguments[0]));
-        let unit = or_null!(Unit::read(arguments[1])?);
-        let size = or_null!(read_size(arguments[2])?);
+        let size = or_null!(read_size(arguments[1])?);
+        let unit = or_null!(Unit::read(arguments[2])?);
         let week_start = or_null!(WeekStart::read_for(unit, arguments[3])?);
         let zone = or_null!(Zone::read(arguments[4])?);
         let new_year = days_from_civil(2000, 1, 1);

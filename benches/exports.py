@@ -15,6 +15,21 @@ PIPELINE = "[{$match: {site: 'site-17'}}, {$group: {_id: '$browser.name', n: {$s
 SQL = "select browser.name, count(*) from read_json(?) where site = 'site-17' and browser.name is not null group by 1"
 
 
+COLUMNS = {
+    "_id": "bigint",
+    "site": "text",
+    "ts": 'struct("$date" timestamp)',
+    "visitor": "bigint",
+    "path": "text",
+    "referrer": "text",
+    "screen": "struct(w bigint, h bigint)",
+    "browser": "struct(name text, major bigint)",
+    "geo": "struct(country text, city text)",
+    "load_ms": "double",
+    "fresh": "boolean",
+}
+
+
 def run(*command: object) -> tuple[str, int]:
     """What the command prints, and its peak memory in MiB."""
     with subprocess.Popen([str(word) for word in command], stdout=subprocess.PIPE, text=True) as process:
@@ -44,8 +59,8 @@ def compare(aggrow: Path, folder: Path, rows: int, variant: str, runs: int) -> N
             run(aggrow, "generate", "hits", "--rows", rows, "--output", path, *["--untidy"] * (variant == "untidy"))
     db = duckdb.connect()
     db.execute("set enable_external_file_cache = false; set enable_progress_bar = false")
-    # DuckDB refuses a key that its sample did not have, unless it is told to pass over such faults.
-    source = f"read_json('{text}', ignore_errors = {variant == 'untidy'})"
+    # Told the columns, DuckDB samples nothing and drops the rare keys, which is its quickest way.
+    source = f"read_json('{text}', columns = {COLUMNS}, format = 'newline_delimited')"
     peaks: list[int] = []
     answers: list[list[object]] = []
 

@@ -41,11 +41,15 @@ impl Kind {
     /// The type that a byte of well-formed BSON names.
     #[inline]
     pub fn from_byte(byte: u8) -> Self {
-        match byte {
-            0..=19 => Self::ALL[usize::from(byte)],
-            127 => Self::MaxKey,
-            _ => Self::MinKey,
-        }
+        static BY_BYTE: [Kind; 256] = {
+            let (mut kinds, mut index) = ([Kind::MinKey; 256], 0);
+            while index < Kind::ALL.len() {
+                kinds[Kind::ALL[index] as usize] = Kind::ALL[index];
+                index += 1;
+            }
+            kinds
+        };
+        BY_BYTE[usize::from(byte)]
     }
 
     /// The name that `$type` uses.

@@ -80,9 +80,9 @@ impl<'a> Document<'a> {
     }
 }
 
-/// The size of the payload at the start of `bytes`.
-#[inline]
-pub(crate) fn payload_size(kind: Kind, bytes: &[u8]) -> usize {
+/// The size of the well-formed payload at the start of `bytes`.
+#[inline(always)]
+pub fn payload_size(kind: Kind, bytes: &[u8]) -> usize {
     let prefix = || bytes.first_chunk().map_or(0, |size| u32::from_le_bytes(*size) as usize);
     match kind {
         Kind::Missing | Kind::Null | Kind::Undefined | Kind::MinKey | Kind::MaxKey => 0,

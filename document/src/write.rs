@@ -16,6 +16,15 @@ pub fn end(out: &mut Vec<u8>, start: usize) {
     out[start..start + 4].copy_from_slice(&size.to_le_bytes());
 }
 
+/// Writes an element's key, after a byte for its type.
+#[inline(always)]
+pub(crate) fn element_header(out: &mut Vec<u8>, index: usize) {
+    match index {
+        ..10 => out.extend_from_slice(&[0, b'0' + index as u8, 0]),
+        _ => out.extend([0].iter().chain(itoa::Buffer::new().format(index).as_bytes()).chain(&[0])),
+    }
+}
+
 /// Writes a field whose payload is whatever `payload` appends. One that reports missing leaves no trace.
 #[inline]
 pub fn field_with(out: &mut Vec<u8>, name: &[u8], payload: impl FnOnce(&mut Vec<u8>) -> Kind) {

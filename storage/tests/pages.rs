@@ -13,14 +13,25 @@ use arrow_buffer::{NullBuffer, OffsetBuffer};
 use arrow_schema::{DataType, Field, Schema, TimeUnit};
 use fastrand::Rng;
 use parquet::arrow::ArrowWriter;
-use parquet::arrow::arrow_reader::{ArrowReaderOptions, ParquetRecordBatchReaderBuilder};
+use parquet::arrow::arrow_reader::{ArrowReaderMetadata, ArrowReaderOptions, ParquetRecordBatchReaderBuilder};
 use parquet::basic::{Compression, Type};
+use parquet::file::metadata::{FileMetaData, ParquetMetaData, ParquetMetaDataReader};
 use parquet::file::properties::{WriterProperties, WriterVersion};
 
 /// The Arrow reader's nanoseconds cannot hold every INT96, so it is asked for milliseconds.
 fn through_arrow(path: &Path) -> Vec<Vec<u8>> {
-    let open =
-        |options| ParquetRecordBatchReaderBuilder::try_new_with_options(File::open(path).unwrap(), options).unwrap();
+    let footer = ParquetMetaDataReader::new().parse_and_finish(&File::open(path).unwrap()).unwrap();
+    // It reads no more rows than the footer's total, which some writers leave at zero.
+    let (old, rows) = (footer.file_metadata(), footer.row_groups().iter().map(|group| group.num_rows()).sum());
+    let counted =
+        FileMetaData::new(old.version(), rows, None, old.key_value_metadata().cloned(), old.schema_descr_ptr(), None);
+    let footer = Arc::new(ParquetMetaData::new(counted, footer.row_groups().to_vec()));
+    let open = |options| {
+        ParquetRecordBatchReaderBuilder::new_with_metadata(
+            File::open(path).unwrap(),
+            ArrowReaderMetadata::try_new(footer.clone(), options).unwrap(),
+        )
+    };
     let mut builder = open(ArrowReaderOptions::new());
     let is_int96 = |name: &String| {
         builder
@@ -49,6 +60,12 @@ fn through_arrow(path: &Path) -> Vec<Vec<u8>> {
 }
 
 fn difference(path: &Path, batch_rows: usize) -> Option<String> {
+    if ParquetRecordBatchReaderBuilder::try_new(File::open(path).unwrap()).is_err() {
+        println!("the Arrow reader refuses {}", path.display());
+        return common::read(path, batch_rows)
+            .is_ok()
+            .then(|| format!("{} has nothing to be compared with", path.display()));
+    }
     let (ours, theirs) = (common::read(path, batch_rows).unwrap(), through_arrow(path));
     let show = |bytes: Option<&Vec<u8>>| bytes.map(|bytes| Value::Document(Document::new(bytes)).to_string());
     let row = (0..ours.len().max(theirs.len())).find(|&row| ours.get(row) != theirs.get(row))?;

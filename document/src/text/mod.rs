@@ -3,17 +3,16 @@
 mod constructors;
 mod parse;
 mod print;
+mod records;
 mod scalars;
-mod selection;
-mod skim;
 mod wrappers;
 
 use std::fmt::Display;
 
 pub use parse::{Parser, Purpose, SyntaxError, parse};
 pub use print::{Style, print};
+pub use records::Records;
 pub use scalars::{date, object_id};
-pub use selection::Selection;
 pub use wrappers::unwrap_member;
 
 /// Lists items with commas between them.

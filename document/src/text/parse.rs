@@ -1,6 +1,6 @@
 //! Parses JSON and mongosh's superset of it straight into BSON.
 
-use super::{Selection, constructors, scalars, skim, wrappers};
+use super::{constructors, scalars, wrappers};
 use crate::{Document, Error, Kind, OwnedValue, Result, Value, code, write};
 
 const MAX_DEPTH: usize = Document::MAX_DEPTH;
@@ -30,12 +30,12 @@ impl SyntaxError {
     }
 }
 
-type Parsed<T> = Result<T, Box<SyntaxError>>;
+type Parsed<T> = Result<T, SyntaxError>;
 
 /// Parses text that holds exactly one value.
 pub fn parse(text: &str, purpose: Purpose) -> Result<OwnedValue> {
     let (mut parser, mut payload) = (Parser::new(text, purpose), Vec::new());
-    let kind = parser.value(&Selection::All, &mut payload).and_then(|kind| parser.finish().map(|()| kind));
+    let kind = parser.value(&mut payload).and_then(|kind| parser.finish().map(|()| kind));
     Ok(OwnedValue::from_payload(kind.map_err(|error| error.locate(text.as_bytes(), 0))?, &payload))
 }
 
@@ -53,20 +53,19 @@ impl<'a> Parser<'a> {
         Self { text, at: 0, depth: 0, purpose, is_shell: false }
     }
 
+    /// Moves to an offset that lies inside `depth` documents and arrays.
+    #[must_use]
+    pub fn at(self, at: usize, depth: usize) -> Self {
+        Self { at, depth, ..self }
+    }
+
     pub fn offset(&self) -> usize {
         self.at
     }
 
     /// Skips blanks and comments, and returns the byte after them.
-    #[inline(always)]
+    #[inline]
     pub fn peek(&mut self) -> Option<u8> {
-        match self.text.as_bytes().get(self.at) {
-            Some(&byte @ (b'!'..=b'.' | b'0'..0x80)) => Some(byte),
-            _ => self.peek_past_blanks(),
-        }
-    }
-
-    fn peek_past_blanks(&mut self) -> Option<u8> {
         loop {
             match self.rest() {
                 [b' ' | b'\t' | b'\n' | b'\r', ..] => self.at += 1,
@@ -79,15 +78,14 @@ impl<'a> Parser<'a> {
         }
     }
 
-    /// Appends the next value's BSON payload, with at least the selected fields, and returns its type.
-    #[inline(always)]
-    pub fn value(&mut self, selection: &Selection, out: &mut Vec<u8>) -> Parsed<Kind> {
+    /// Appends the next value's BSON payload and returns its type.
+    pub fn value(&mut self, out: &mut Vec<u8>) -> Parsed<Kind> {
         match self.peek() {
-            Some(b'{') => self.document(selection, out),
-            Some(b'[') => self.sequence(b']', selection, out).map(|()| Kind::Array),
-            Some(quote @ (b'"' | b'\'')) => {
+            Some(b'{') => self.document(out),
+            Some(b'[') => self.sequence(b']', out).map(|()| Kind::Array),
+            Some(b'"' | b'\'') => {
                 let start = write::begin(out);
-                self.string(quote, out)?;
+                self.string(out)?;
                 out.push(0);
                 let size = (out.len() - start - 4) as u32;
                 out[start..start + 4].copy_from_slice(&size.to_le_bytes());
@@ -97,20 +95,6 @@ impl<'a> Parser<'a> {
             Some(b'0'..=b'9' | b'-' | b'+' | b'.') => self.number(out),
             _ => self.word(out),
         }
-    }
-
-    #[inline(always)]
-    fn skip_value(&mut self) -> Parsed<()> {
-        match skim::value_end(self.text.as_bytes(), self.at) {
-            Some(end) => self.at = end,
-            None => self.skip_unusual_value()?,
-        }
-        Ok(())
-    }
-
-    #[cold]
-    fn skip_unusual_value(&mut self) -> Parsed<()> {
-        self.value(&Selection::All, &mut Vec::new()).map(drop)
     }
 
     fn finish(&mut self) -> Parsed<()> {
@@ -127,7 +111,7 @@ impl<'a> Parser<'a> {
         self.at = self.text[self.at..].find(end).map_or(self.text.len(), |found| self.at + found + end.len());
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn eat(&mut self, byte: u8) -> bool {
         let found = self.peek() == Some(byte);
         self.at += usize::from(found);
@@ -146,7 +130,7 @@ impl<'a> Parser<'a> {
     }
 
     #[cold]
-    fn expected(&self, what: &str) -> Box<SyntaxError> {
+    fn expected(&self, what: &str) -> SyntaxError {
         match self.text[self.at..].chars().next() {
             Some(found) => fault(self.at, format!("expected {what}, found {found:?}")),
             None => fault(self.at, format!("expected {what}, but the text ends")),
@@ -154,12 +138,12 @@ impl<'a> Parser<'a> {
     }
 
     /// Parses the items between the opening bracket at the cursor and `close`, as the fields of a BSON document.
-    #[inline(always)]
+    #[inline]
     fn items(
         &mut self,
         close: u8,
         out: &mut Vec<u8>,
-        mut item: impl FnMut(&mut Self, &mut Vec<u8>) -> Parsed<()>,
+        mut name: impl FnMut(&mut Self, &mut Vec<u8>) -> Parsed<()>,
     ) -> Parsed<()> {
         if self.depth == MAX_DEPTH {
             return Err(fault(self.at, format!("values are nested more than {MAX_DEPTH} levels deep")));
@@ -168,7 +152,11 @@ impl<'a> Parser<'a> {
         self.at += 1;
         let start = write::begin(out);
         while !self.eat(close) {
-            item(self, out)?;
+            let header = out.len();
+            out.push(0);
+            name(self, out)?;
+            out.push(0);
+            out[header] = self.value(out)? as u8;
             if !self.eat(b',') && self.peek() != Some(close) {
                 return Err(self.expected(&format!("',' or '{}'", char::from(close))));
             }
@@ -179,47 +167,24 @@ impl<'a> Parser<'a> {
         Ok(())
     }
 
-    fn sequence(&mut self, close: u8, selection: &Selection, out: &mut Vec<u8>) -> Parsed<()> {
+    fn sequence(&mut self, close: u8, out: &mut Vec<u8>) -> Parsed<()> {
         let mut index = 0usize;
-        self.items(close, out, |parser, out| {
-            let header = out.len();
-            match index {
-                ..10 => out.extend_from_slice(&[0, b'0' + index as u8, 0]),
-                _ => out.extend([0].iter().chain(itoa::Buffer::new().format(index).as_bytes()).chain(&[0])),
-            }
+        self.items(close, out, |_, out| {
+            out.extend_from_slice(itoa::Buffer::new().format(index).as_bytes());
             index += 1;
-            out[header] = parser.value(selection, out)? as u8;
             Ok(())
         })
     }
 
-    fn document(&mut self, selection: &Selection, out: &mut Vec<u8>) -> Parsed<Kind> {
+    fn document(&mut self, out: &mut Vec<u8>) -> Parsed<Kind> {
         let (offset, start) = (self.at, out.len());
-        if let Some(kind) = self.plain_wrapper(out)? {
-            return Ok(kind);
-        }
-        let (mut selection, mut is_first, mut may_wrap) = (selection, true, false);
-        self.items(b'}', out, |parser, out| {
-            let header = out.len();
-            out.push(0);
-            parser.name(out)?;
-            // A wrapper's fields are not those of the value that it stands for.
-            if std::mem::take(&mut is_first) && out.get(header + 1) == Some(&b'$') {
-                (selection, may_wrap) = (&Selection::All, true);
-            }
-            let Some(inner) = selection.field(&out[header + 1..]) else {
-                out.truncate(header);
-                return parser.skip_value();
-            };
-            out.push(0);
-            out[header] = parser.value(inner, out)? as u8;
-            Ok(())
-        })?;
-        if !may_wrap {
+        self.items(b'}', out, Self::name)?;
+        if out.get(start + 5) != Some(&b'$') {
             return Ok(Kind::Document);
         }
-        let (end, wrapper) = (out.len(), out[start..].to_vec());
-        match wrappers::unwrap(Document::new(&wrapper), self.purpose, out).map_err(|message| fault(offset, message))? {
+        let (end, purpose) = (out.len(), self.purpose);
+        let wrapper = out[start..].to_vec();
+        match wrappers::unwrap(Document::new(&wrapper), purpose, out).map_err(|message| fault(offset, message))? {
             None => Ok(Kind::Document),
             Some(kind) => {
                 out.drain(start..end);
@@ -228,76 +193,30 @@ impl<'a> Parser<'a> {
         }
     }
 
-    /// Reads `{"$name":"text"}` as exports write it, without building the document first.
-    #[inline(always)]
-    fn plain_wrapper(&mut self, out: &mut Vec<u8>) -> Parsed<Option<Kind>> {
-        let bytes = self.text.as_bytes();
-        if !self.rest().starts_with(b"{\"$") {
-            return Ok(None);
-        }
-        let name = self.at + 2..skim::string_stop(bytes, self.at + 2, b'"');
-        let inner = name.end + 3..skim::string_stop(bytes, name.end + 3, b'"');
-        if bytes.get(name.end..inner.start) != Some(b"\":\"") || bytes.get(inner.end..inner.end + 2) != Some(b"\"}") {
-            return Ok(None);
-        }
-        let kind = wrappers::unwrap_single(&self.text[name], Value::String(&bytes[inner.clone()]), self.purpose, out);
-        let kind = kind.map_err(|message| fault(self.at, message))?;
-        kind.inspect(|_| self.at = inner.end + 2);
-        Ok(kind)
-    }
-
-    #[inline(always)]
     fn name(&mut self, out: &mut Vec<u8>) -> Parsed<()> {
-        if !(self.peek() == Some(b'"') && self.plain_string(b'"', out)) {
-            self.unusual_name(out)?;
-        }
-        if self.eat(b':') { Ok(()) } else { Err(self.expected("':'")) }
-    }
-
-    fn unusual_name(&mut self, out: &mut Vec<u8>) -> Parsed<()> {
-        let (first, offset, start) = (self.peek(), self.at, out.len());
-        self.is_shell |= first != Some(b'"');
-        match first {
-            Some(quote @ (b'"' | b'\'')) => self.string(quote, out)?,
-            _ => match self.identifier() {
+        let (offset, start) = (self.at, out.len());
+        self.is_shell |= self.peek() != Some(b'"');
+        if matches!(self.peek(), Some(b'"' | b'\'')) {
+            self.string(out)?;
+            if out[start..].contains(&0) {
+                return Err(fault(offset, "a field name cannot contain a zero byte"));
+            }
+        } else {
+            match self.identifier() {
                 "" => return Err(self.expected("a field name")),
                 _ if self.rest().starts_with(b".") => {
                     return Err(fault(offset, "a field name with a dot needs quotes"));
                 }
                 name => out.extend_from_slice(name.as_bytes()),
-            },
+            }
         }
-        if out[start..].contains(&0) { Err(fault(offset, "a field name cannot contain a zero byte")) } else { Ok(()) }
-    }
-
-    /// Appends the quoted string at the cursor, unless it has an escape or a control character.
-    #[inline(always)]
-    fn plain_string(&mut self, quote: u8, out: &mut Vec<u8>) -> bool {
-        let (bytes, start) = (self.text.as_bytes(), self.at + 1);
-        let end = skim::string_stop(bytes, start, quote);
-        if bytes.get(end) != Some(&quote) {
-            return false;
-        }
-        if end - start <= 16 {
-            // A copy of a fixed size is two instructions, not a call.
-            let len = out.len() + end - start;
-            out.extend_from_slice(&skim::window(bytes, start));
-            out.truncate(len);
-        } else {
-            out.extend_from_slice(&bytes[start..end]);
-        }
-        self.at = end + 1;
-        true
+        if self.eat(b':') { Ok(()) } else { Err(self.expected("':'")) }
     }
 
     /// Appends the characters of the quoted string at the cursor.
-    #[inline(always)]
-    fn string(&mut self, quote: u8, out: &mut Vec<u8>) -> Parsed<()> {
-        if self.plain_string(quote, out) { Ok(()) } else { self.escaped_string(quote, out) }
-    }
-
-    fn escaped_string(&mut self, quote: u8, out: &mut Vec<u8>) -> Parsed<()> {
-        let offset = self.at;
+    #[inline]
+    fn string(&mut self, out: &mut Vec<u8>) -> Parsed<()> {
+        let (offset, quote) = (self.at, self.rest()[0]);
         self.at += 1;
         loop {
             let rest = self.rest();
@@ -371,23 +290,9 @@ impl<'a> Parser<'a> {
         scalars::regex(pattern, self.identifier(), out).map_err(|message| fault(offset, message))
     }
 
-    #[inline(always)]
     fn number(&mut self, out: &mut Vec<u8>) -> Parsed<Kind> {
-        let (bytes, start) = (self.text.as_bytes(), self.at);
-        let end = skim::digits_end(bytes, start);
-        if !matches!((end - start, bytes.get(end)), (1..=18, Some(b',' | b'}' | b']'))) {
-            return self.any_number(out);
-        }
-        self.at = end;
-        let whole = bytes[start..end].iter().fold(0, |whole, digit| 10 * whole + i64::from(digit - b'0'));
-        Ok(scalars::emit(Value::integer(whole), out))
-    }
-
-    fn any_number(&mut self, out: &mut Vec<u8>) -> Parsed<Kind> {
         let offset = self.at;
-        self.at = skim::number_end(self.text.as_bytes(), offset).unwrap_or(offset);
-        self.take_while(|byte| byte.is_ascii_alphanumeric() || matches!(byte, b'+' | b'-' | b'.'));
-        let numeral = &self.text[offset..self.at];
+        let numeral = self.take_while(|byte| byte.is_ascii_alphanumeric() || matches!(byte, b'+' | b'-' | b'.'));
         let number = match numeral.parse() {
             Ok(0) if self.is_shell && numeral.starts_with('-') => Value::Double(-0.0),
             Ok(whole) => Value::integer(whole),
@@ -417,7 +322,7 @@ impl<'a> Parser<'a> {
                 let name = self.text[offset..self.at].rsplit(char::is_whitespace).next().unwrap_or(word);
                 let mut arguments = Vec::new();
                 if self.peek() == Some(b'(') {
-                    self.sequence(b')', &Selection::All, &mut arguments)?;
+                    self.sequence(b')', &mut arguments)?;
                 } else if is_new || matches!(name, "MinKey" | "MaxKey") {
                     write::array(&mut arguments, []);
                 } else {
@@ -431,7 +336,6 @@ impl<'a> Parser<'a> {
     }
 }
 
-#[cold]
-fn fault(offset: usize, message: impl Into<String>) -> Box<SyntaxError> {
-    Box::new(SyntaxError { offset, message: message.into() })
+fn fault(offset: usize, message: impl Into<String>) -> SyntaxError {
+    SyntaxError { offset, message: message.into() }
 }

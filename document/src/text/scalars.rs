@@ -4,6 +4,7 @@ use base64::Engine;
 use jiff::civil::DateTime;
 use jiff::tz::Offset;
 
+use crate::calendar::{MILLIS_PER_DAY, days_from_civil, days_in_month};
 use crate::{Decimal, Kind, Value};
 
 pub type Read<T> = Result<T, String>;
@@ -44,12 +45,66 @@ pub fn decimal(text: &str) -> Read<Value<'static>> {
 
 /// Milliseconds since 1970, or an ISO 8601 date with or without a time. No zone means UTC.
 pub fn date(value: Value) -> Read<Value<'static>> {
+    if let Value::String(text) = value
+        && let Some(millis) = exported_date(text)
+    {
+        return Ok(Value::Date(millis));
+    }
     let Some(text) = value.as_str() else { return integer(value).map(Value::Date) };
     let pieces = jiff::fmt::temporal::Pieces::parse(text).map_err(|_| invalid(text, "an ISO 8601 date"))?;
     let civil = pieces.date().to_datetime(pieces.time().unwrap_or_default());
     let offset = pieces.to_numeric_offset().unwrap_or(Offset::UTC);
     let since_1970 = civil.duration_since(DateTime::constant(1970, 1, 1, 0, 0, 0, 0)).as_nanos();
     Ok(Value::Date(since_1970.div_euclid(1_000_000) as i64 - i64::from(offset.seconds()) * 1000))
+}
+
+/// The one spelling that exports have by the million: `2024-03-01T09:15:00.250Z`, or that without its fraction.
+#[inline]
+fn exported_date(text: &[u8]) -> Option<i64> {
+    let number = |digits: &[u8]| {
+        digits.iter().try_fold(0, |number, digit| Some(10 * number + char::from(*digit).to_digit(10).map(i64::from)?))
+    };
+    let &[
+        y0,
+        y1,
+        y2,
+        y3,
+        b'-',
+        m0,
+        m1,
+        b'-',
+        d0,
+        d1,
+        b'T',
+        h0,
+        h1,
+        b':',
+        n0,
+        n1,
+        b':',
+        s0,
+        s1,
+        ref fraction @ ..,
+        b'Z',
+    ] = text
+    else {
+        return None;
+    };
+    let millis = match *fraction {
+        [] => 0,
+        [b'.', a, b, c] => number(&[a, b, c])?,
+        _ => return None,
+    };
+
+    let (year, month, day) = (number(&[y0, y1, y2, y3])?, number(&[m0, m1])?, number(&[d0, d1])?);
+    let (hour, minute, second) = (number(&[h0, h1])?, number(&[n0, n1])?, number(&[s0, s1])?);
+    let is_valid = (1..=12).contains(&month)
+        && (1..=days_in_month(year, month)).contains(&day)
+        && hour < 24
+        && minute.max(second) < 60;
+    is_valid.then(|| {
+        days_from_civil(year, month, day) * MILLIS_PER_DAY + ((hour * 60 + minute) * 60 + second) * 1000 + millis
+    })
 }
 
 pub fn hex(text: &str) -> Read<Vec<u8>> {

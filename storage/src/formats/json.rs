@@ -3,8 +3,8 @@
 use std::io::Read;
 
 use aggrow_document::column::Builder;
-use aggrow_document::text::{Parser, Purpose, Selection, SyntaxError};
-use aggrow_document::{Column, Document, Kind, Result};
+use aggrow_document::text::{Parser, Purpose, Records, SyntaxError};
+use aggrow_document::{Column, Document, Kind, Need, Result};
 use memchr::{memchr_iter, memchr2, memrchr_iter};
 
 use super::Decode;
@@ -20,9 +20,8 @@ pub fn blocks(input: Box<dyn Read + Send>) -> impl Iterator<Item = Result<Decode
         let must_close = *is_array.get_or_insert_with(|| opens_array() == Some(b'[')) && is_last;
         let first_line = lines_before;
         lines_before += memchr_iter(b'\n', &bytes).count();
-        Ok(Box::new(move |need: &_| {
-            parse(&bytes, must_close, &Selection::new(need)).map_err(|error| error.locate(&bytes, first_line))
-        }) as Decode)
+        Ok(Box::new(move |need: &_| parse(&bytes, must_close, need).map_err(|error| error.locate(&bytes, first_line)))
+            as Decode)
     })
 }
 
@@ -69,13 +68,13 @@ fn quoted_len(text: &[u8], quote: u8) -> Option<usize> {
     }
 }
 
-fn parse(bytes: &[u8], must_close_array: bool, selection: &Selection) -> Result<Column, Box<SyntaxError>> {
-    let fault = |offset, message: &str| Box::new(SyntaxError { offset, message: message.into() });
+fn parse(bytes: &[u8], must_close_array: bool, need: &Need) -> Result<Column, SyntaxError> {
+    let fault = |offset, message: &str| SyntaxError { offset, message: message.into() };
     let text =
         simdutf8::compat::from_utf8(bytes).map_err(|error| fault(error.valid_up_to(), "the text is not UTF-8"))?;
     let (mut parser, mut documents) = (Parser::new(text, Purpose::Data), Builder::default());
-    documents.reserve_bytes(if matches!(selection, Selection::All) { bytes.len() * 9 / 8 } else { 0 });
-    let mut is_closed = false;
+    documents.reserve_bytes(if *need == Need::Whole { bytes.len() * 9 / 8 } else { 0 });
+    let (mut records, mut is_closed) = (Records::new(text, need), false);
     while let Some(next) = parser.peek() {
         is_closed = next == b']' || (is_closed && next == b';');
         if matches!(next, b'[' | b']' | b',' | b';') {
@@ -85,7 +84,9 @@ fn parse(bytes: &[u8], must_close_array: bool, selection: &Selection) -> Result<
         let offset = parser.offset();
         documents.try_push_with(|out| {
             let start = out.len();
-            match parser.value(selection, out)? {
+            let read = records.read(offset, out);
+            parser = Parser::new(text, Purpose::Data).at(read.unwrap_or(offset), 0);
+            match read.map_or_else(|| parser.value(out), |_| Ok(Kind::Document))? {
                 Kind::Document if out.len() - start <= Document::MAX_BYTES => Ok(Kind::Document),
                 Kind::Document => Err(fault(offset, "this document is larger than 16 MiB")),
                 kind => Err(fault(offset, &format!("expected a document, found a value of type {kind}"))),

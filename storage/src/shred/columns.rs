@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 
+use aggrow_document::prefix::append_range;
 use aggrow_document::{Decimal, Document, Kind, Rounding, Value, write};
 use arrow_array::{
     Array, ArrayRef, BinaryArray, BooleanArray, Decimal128Array, FixedSizeBinaryArray, Float64Array, Int32Array,
@@ -15,6 +16,7 @@ use arrow_schema::{Field, Schema};
 
 use super::layout::{Form, Slot, Struct};
 use super::survey::Class;
+use super::walk::{At, Member};
 use super::{KEY, Side, VERSION};
 use crate::arrow::BINARY_EXTENSION;
 
@@ -23,6 +25,8 @@ const DECIMAL_DIGITS: u8 = 38;
 /// The column of one slot. Rows come in rising order, and those that are passed over are null.
 pub struct Shredder<'a> {
     slot: &'a Slot,
+    /// The type whose values fit without a closer look.
+    usual: Kind,
     /// One past the latest row, whether or not its value fitted.
     len: usize,
     values: Cells,
@@ -58,12 +62,13 @@ impl Cells {
     }
 
     #[inline(always)]
-    fn put_fixed<const N: usize>(&mut self, row: usize, value: [u8; N]) {
+    fn put_fixed<const N: usize>(&mut self, row: usize, value: [u8; N]) -> usize {
         self.fill(row);
         if self.bytes.len() < row * N {
             self.bytes.resize(row * N, 0);
         }
         self.bytes.extend_from_slice(&value);
+        N
     }
 
     /// Begins the row's value at `start`.
@@ -120,23 +125,39 @@ fn units(number: Decimal, scale: i8) -> Option<i128> {
 }
 
 /// An array's keys are its positions, unless a careless program wrote it.
-fn has_plain_keys(array: Document) -> bool {
-    array.fields().zip(0u32..).all(|((key, _), index)| match key {
-        [digit] => u32::from(digit.wrapping_sub(b'0')) == index && index < 10,
-        _ => key == itoa::Buffer::new().format(index).as_bytes(),
-    })
+fn has_plain_keys(array: At) -> bool {
+    let (mut next, mut index) = (array.first(), 0u32);
+    while let Some((key, element)) = next.map(Member::read) {
+        if !matches!(*key, [digit @ b'0'..=b'9'] if u32::from(digit - b'0') == index)
+            && key != itoa::Buffer::new().format(index).as_bytes()
+        {
+            return false;
+        }
+        (next, index) = (array.member_at(element.end()), index + 1);
+    }
+    true
 }
 
 impl<'a> Shredder<'a> {
-    pub fn new(slot: &'a Slot, capacity: usize) -> Self {
+    pub fn new(slot: &'a Slot, capacity: usize, checks_text: bool) -> Self {
         let children = match &slot.form {
             Form::Leaf(_) => Vec::new(),
-            Form::Struct(members) => members.fields.iter().map(|(_, field)| Self::new(field, capacity)).collect(),
-            Form::List(element) => vec![Self::new(element, capacity)],
+            Form::Struct(members) => {
+                members.fields.iter().map(|(_, field)| Self::new(field, capacity, checks_text)).collect()
+            }
+            Form::List(element) => vec![Self::new(element, capacity, checks_text)],
         };
-        let bytes = Vec::with_capacity(if children.is_empty() { 8 * capacity } else { 0 });
+        let bytes = Vec::with_capacity(if children.is_empty() { 12 * capacity } else { 0 });
+        let usual = match slot.form {
+            Form::Leaf(Class::Plain(Kind::String)) if checks_text => Kind::Missing,
+            Form::Leaf(Class::Plain(kind)) => kind,
+            Form::Leaf(_) => Kind::Missing,
+            Form::Struct(_) => Kind::Document,
+            Form::List(_) => Kind::Array,
+        };
         Self {
             slot,
+            usual,
             len: 0,
             values: Cells { bytes, ..Cells::default() },
             exceptions: Cells::default(),
@@ -145,37 +166,49 @@ impl<'a> Shredder<'a> {
         }
     }
 
+    /// Returns the end of the value.
     #[inline(always)]
-    pub fn push(&mut self, row: usize, value: Value) {
+    pub fn push(&mut self, row: usize, value: At) -> usize {
         self.len = row + 1;
-        match (&self.slot.form, value) {
-            (Form::Leaf(Class::Plain(Kind::Int)), Value::Int(number)) => {
-                self.values.put_fixed(row, number.to_le_bytes())
+        let size = match if value.kind == self.usual { value.kind } else { Kind::Missing } {
+            Kind::Bool => self.values.put_fixed::<1>(row, value.fixed()),
+            Kind::Int => self.values.put_fixed::<4>(row, value.fixed()),
+            Kind::Long | Kind::Double | Kind::Date => self.values.put_fixed::<8>(row, value.fixed()),
+            Kind::ObjectId => self.values.put_fixed::<12>(row, value.fixed()),
+            Kind::String => {
+                let size = u32::from_le_bytes(value.fixed()) as usize;
+                self.values.put_with(row, |out| append_range(out, value.bytes, value.payload + 4, size - 1));
+                4 + size
             }
-            (Form::Leaf(Class::Plain(Kind::Long)), Value::Long(number))
-            | (Form::Leaf(Class::Plain(Kind::Date)), Value::Date(number)) => {
-                self.values.put_fixed(row, number.to_le_bytes());
+            kind => {
+                match &self.slot.form {
+                    Form::Struct(members) if kind == Kind::Document => self.push_fields(members, row, value),
+                    Form::List(_) if kind == Kind::Array && has_plain_keys(value) => self.push_elements(row, value),
+                    _ => self.push_uncommon(row, value.value()),
+                }
+                return value.end();
             }
-            (Form::Leaf(Class::Plain(Kind::Double)), Value::Double(number)) => {
-                self.values.put_fixed(row, number.to_le_bytes())
-            }
-            (Form::Leaf(Class::Plain(Kind::Bool)), Value::Bool(flag)) => self.values.put_fixed(row, [flag.into()]),
-            (Form::Leaf(Class::Plain(Kind::ObjectId)), Value::ObjectId(id)) => self.values.put_fixed(row, id),
-            (Form::Leaf(Class::Plain(Kind::String)), Value::String(text))
-                if text.is_ascii() || str::from_utf8(text).is_ok() =>
-            {
-                self.values.put_with(row, |out| out.extend_from_slice(text));
-            }
-            (Form::Struct(members), Value::Document(document)) => self.push_fields(members, row, document),
-            (Form::List(_), Value::Array(array)) if has_plain_keys(array) => self.push_elements(row, array),
-            _ => self.push_uncommon(row, value),
-        }
+        };
+        value.payload + size
+    }
+
+    pub fn has_valid_text(&self) -> bool {
+        let Cells { bytes, starts, .. } = &self.values;
+        let is_valid = || {
+            bytes.is_ascii()
+                || simdutf8::basic::from_utf8(bytes)
+                    .is_ok_and(|text| starts.iter().all(|&start| text.is_char_boundary(start as usize)))
+        };
+        (self.usual != Kind::String || is_valid()) && self.children.iter().all(Self::has_valid_text)
     }
 
     /// A number of another type is an exception, but other programs get its nearest value in the typed column.
     fn push_uncommon(&mut self, row: usize, value: Value) {
         let Self { slot, values, .. } = self;
         match (&slot.form, value) {
+            (Form::Leaf(Class::Plain(Kind::String)), Value::String(text)) if str::from_utf8(text).is_ok() => {
+                return values.put_with(row, |out| out.extend_from_slice(text));
+            }
             (&Form::Leaf(Class::Binary { subtype }), Value::Binary(found, bytes)) if found == subtype => {
                 return values.put_with(row, |out| out.extend_from_slice(bytes));
             }
@@ -189,10 +222,10 @@ impl<'a> Shredder<'a> {
                 }
             }
             (Form::Leaf(Class::Plain(Kind::Double)), _) if let Some(number) = value.as_f64() => {
-                values.put_fixed(row, number.to_le_bytes())
+                _ = values.put_fixed(row, number.to_le_bytes())
             }
             (Form::Leaf(Class::Plain(Kind::Long)), _) if let Some(number) = value.as_whole() => {
-                values.put_fixed(row, number.to_le_bytes())
+                _ = values.put_fixed(row, number.to_le_bytes())
             }
             (Form::Leaf(Class::Plain(Kind::Int)), _) if let Some(Ok(number)) = value.as_whole().map(i32::try_from) => {
                 values.put_fixed(row, number.to_le_bytes());
@@ -206,37 +239,47 @@ impl<'a> Shredder<'a> {
         });
     }
 
-    fn push_elements(&mut self, row: usize, array: Document) {
-        let elements = &mut self.children[0];
+    fn push_elements(&mut self, row: usize, array: At) {
+        let (elements, mut next) = (&mut self.children[0], array.first());
         self.values.begin(row, elements.len);
-        for element in array.values() {
-            match element {
-                Value::Null => elements.len += 1,
-                _ => elements.push(elements.len, element),
-            }
+        while let Some((_, element)) = next.map(Member::read) {
+            let index = elements.len;
+            elements.len += 1;
+            next = array.member_at(if element.kind == Kind::Null {
+                element.payload
+            } else {
+                elements.push(index, element)
+            });
         }
     }
 
-    fn push_fields(&mut self, members: &Struct, row: usize, document: Document) {
+    fn push_fields(&mut self, members: &Struct, row: usize, document: At) {
         self.values.fill(row);
-        let (mut next, mut is_in_order, mut has_others) = (0, true, false);
-        for (name, value) in document.fields() {
-            let expected = members.fields.get(next).filter(|(known, _)| known.as_bytes() == name).map(|_| next);
-            let position = expected.or_else(|| members.positions.get(name).copied());
-            match position.filter(|&position| self.children[position].len <= row) {
+        let (mut next, mut after, mut is_in_order, mut has_others) = (document.first(), 0, true, false);
+        while let Some(member) = next {
+            let expected = |position: usize| Some((Some(position), member.if_named(members.keys.get(position)?)?));
+            let (position, value) = expected(after).or_else(|| expected(after + 1)).unwrap_or_else(|| {
+                let (name, value) = member.read();
+                (members.positions.get(name).copied(), value)
+            });
+            let end = match position.filter(|&position| self.children[position].len <= row) {
                 Some(position) => {
-                    self.children[position].push(row, value);
-                    is_in_order &= position >= next;
-                    next = position + 1;
+                    is_in_order &= position >= after;
+                    after = position + 1;
+                    self.children[position].push(row, value)
                 }
-                None => has_others = true,
-            }
+                None => {
+                    has_others = true;
+                    value.end()
+                }
+            };
+            next = document.member_at(end);
         }
         if !is_in_order {
             raise(&members.reorders);
         }
         if has_others || !is_in_order {
-            self.push_rest(members, row, document);
+            self.push_rest(members, row, Document::new(&document.bytes[document.payload..document.end()]));
         }
     }
 

@@ -2,10 +2,12 @@
 
 use std::sync::atomic::AtomicBool;
 
+use aggrow_document::prefix::Prefix;
 use aggrow_document::{Kind, Name};
 use hashbrown::HashMap;
 
 use super::survey::{Class, Survey, Tally};
+use super::walk::key;
 
 const MAX_COLUMNS: usize = 2048;
 /// A field that is in fewer than one of this many rows is sparse.
@@ -45,6 +47,7 @@ pub(super) enum Form {
 
 pub(super) struct Struct {
     pub fields: Vec<(Name, Slot)>,
+    pub keys: Vec<Prefix>,
     pub positions: HashMap<Box<[u8]>, usize>,
     pub has_rest: AtomicBool,
     pub reorders: AtomicBool,
@@ -122,8 +125,9 @@ impl Chooser {
         }
         let positions =
             fields.iter().zip(0..).map(|((name, _), position)| (name.as_bytes().into(), position)).collect();
+        let keys = fields.iter().map(|(name, _)| key(name.as_bytes())).collect();
         // Parquet has no struct without fields.
-        Form::Struct(Struct { has_rest: fields.is_empty().into(), reorders: false.into(), fields, positions })
+        Form::Struct(Struct { keys, has_rest: fields.is_empty().into(), reorders: false.into(), fields, positions })
     }
 }
 

@@ -3,6 +3,7 @@
 mod columns;
 mod layout;
 mod survey;
+mod walk;
 
 use std::ops::Range;
 
@@ -15,6 +16,7 @@ use rayon::prelude::*;
 pub use survey::Survey;
 
 use self::columns::Shredder;
+use self::walk::At;
 
 /// The property that marks a file as being in this layout, and its value.
 pub const KEY: &str = "aggrow.layout";
@@ -131,9 +133,16 @@ impl Chunks<'_> {
     }
 
     fn shred<'a>(&self, layout: &'a Layout, chunk: usize) -> Result<Shredder<'a>> {
-        let (values, mut shredder) = ((self.load)(chunk)?, Shredder::new(&layout.root, self.sizes[chunk].rows));
-        documents(&values).enumerate().for_each(|(row, document)| shredder.push(row, Value::Document(document)));
-        Ok(shredder)
+        let values = (self.load)(chunk)?;
+        let shred = |checks_text| {
+            let mut shredder = Shredder::new(&layout.root, self.sizes[chunk].rows, checks_text);
+            documents(&values)
+                .enumerate()
+                .for_each(|(row, document)| _ = shredder.push(row, At::root(document.as_bytes())));
+            shredder
+        };
+        // Strings are nearly always UTF-8, and a column of them is quicker to check than each one.
+        Ok(Some(shred(false)).filter(Shredder::has_valid_text).unwrap_or_else(|| shred(true)))
     }
 
     /// The schema, and the record batches of one row group after another.
@@ -150,7 +159,7 @@ impl Chunks<'_> {
         groups.iter().skip(1).try_for_each(|group| {
             group.clone().into_par_iter().try_for_each(|chunk| self.shred(layout, chunk).map(drop))
         })?;
-        let schema = Shredder::new(&layout.root, 0).into_batch().schema();
+        let schema = Shredder::new(&layout.root, 0, false).into_batch().schema();
         let batches = move |group| {
             Ok(first.take().map_or_else(|| shred(group), Ok)?.into_par_iter().map(Shredder::into_batch).collect())
         };

@@ -1,7 +1,10 @@
 //! Counts the types, the fields and the orders of fields in some documents.
 
+use aggrow_document::prefix::Prefix;
 use aggrow_document::{Decimal, Document, Kind, Name, Result, Value, code, ensure};
 use hashbrown::HashMap;
+
+use super::walk::{At, Member, key};
 
 /// Deeper values stay BSON.
 const TYPED_DEPTH: usize = 16;
@@ -21,11 +24,11 @@ pub enum Class {
 
 impl Class {
     #[inline(always)]
-    pub fn of(value: Value) -> Self {
-        match value {
-            Value::Binary(subtype, _) => Self::Binary { subtype },
-            Value::Decimal(number) => Self::of_decimal(number),
-            _ => Self::Plain(value.kind()),
+    fn of(value: At) -> Self {
+        match value.kind {
+            Kind::Binary => Self::Binary { subtype: value.fixed::<5>()[4] },
+            Kind::Decimal => Self::of_decimal(Decimal::from_bytes(value.fixed())),
+            kind => Self::Plain(kind),
         }
     }
 
@@ -54,11 +57,13 @@ pub(super) struct Tally {
     /// The streaks that have ended, by the same numbers.
     successions: HashMap<(u32, u32), u64>,
     pub elements: Option<Box<Tally>>,
+    /// Its name, if it is a field.
+    key: Prefix,
 }
 
 impl Survey {
     pub fn observe(&mut self, document: Document) -> Result<()> {
-        self.root.observe(Value::Document(document), 1, &mut self.nodes)
+        self.root.observe(At::root(document.as_bytes()), 1, &mut self.nodes)
     }
 
     pub fn merge(&mut self, other: &Self) {
@@ -104,41 +109,53 @@ impl Tally {
     }
 
     #[inline(always)]
-    fn observe(&mut self, value: Value, depth: usize, nodes: &mut usize) -> Result<()> {
-        match value {
-            Value::Document(_) | Value::Array(_) if depth > TYPED_DEPTH => return check_depth(value, depth),
-            Value::Document(document) => self.observe_fields(document, depth, nodes)?,
-            Value::Array(array) => self.observe_elements(array, depth, nodes)?,
+    fn observe(&mut self, value: At, depth: usize, nodes: &mut usize) -> Result<()> {
+        match value.kind {
+            Kind::Document | Kind::Array if depth > TYPED_DEPTH => return check_depth(value.value(), depth),
+            Kind::Document => self.observe_fields(value, depth, nodes)?,
+            Kind::Array => self.observe_elements(value, depth, nodes)?,
             _ => {}
         }
         self.add(Class::of(value), 1);
         Ok(())
     }
 
-    fn observe_elements(&mut self, array: Document, depth: usize, nodes: &mut usize) -> Result<()> {
-        let elements = self.elements.get_or_insert_default();
-        array.values().try_for_each(|element| elements.observe(element, depth + 1, nodes))
+    fn observe_elements(&mut self, array: At, depth: usize, nodes: &mut usize) -> Result<()> {
+        let (elements, mut next) = (self.elements.get_or_insert_default(), array.first());
+        while let Some((_, element)) = next.map(Member::read) {
+            elements.observe(element, depth + 1, nodes)?;
+            next = array.member_at(element.end());
+        }
+        Ok(())
     }
 
-    fn observe_fields(&mut self, document: Document, depth: usize, nodes: &mut usize) -> Result<()> {
-        let mut after = 0;
-        for (name, value) in document.fields() {
-            let expected = self.streaks.get(after).map(|&(next, _)| next as usize);
-            let expected =
-                expected.filter(|&next| self.fields.get(next).is_some_and(|(known, _)| known.as_bytes() == name));
-            let Some(position) = expected.or_else(|| self.break_streak(after, name, nodes)) else {
-                check_depth(value, depth + 1)?;
-                continue;
+    fn observe_fields(&mut self, document: At, depth: usize, nodes: &mut usize) -> Result<()> {
+        let (mut after, mut next) = (0, document.first());
+        while let Some(member) = next {
+            let expected = |&(position, _): &(u32, u64)| {
+                Some((Some(position as usize), member.if_named(&self.fields[position as usize].1.key)?))
             };
-            self.streaks[after].1 += 1;
-            self.fields[position].1.observe(value, depth + 1, nodes)?;
-            after = position + 1;
+            let (position, value) = self.streaks.get(after).and_then(expected).unwrap_or_else(|| {
+                let (name, value) = member.read();
+                (self.break_streak(after, name, nodes), value)
+            });
+            match position {
+                Some(position) => {
+                    self.streaks[after].1 += 1;
+                    self.fields[position].1.observe(value, depth + 1, nodes)?;
+                    after = position + 1;
+                }
+                None => check_depth(value.value(), depth + 1)?,
+            }
+            next = document.member_at(value.end());
         }
         Ok(())
     }
 
     fn break_streak(&mut self, after: usize, name: &[u8], nodes: &mut usize) -> Option<usize> {
-        let position = self.position(name, nodes)?;
+        // An optional field breaks a streak again and again, so the few fields after this one are tried first.
+        let near = (after..self.fields.len().min(after + 2)).find(|&near| self.fields[near].0.as_bytes() == name);
+        let position = near.or_else(|| self.position(name, nodes))?;
         let (next, count) = std::mem::replace(&mut self.streaks[after], (position as u32, 0));
         *self.successions.entry((after as u32, next)).or_default() += count;
         Some(position)
@@ -153,7 +170,7 @@ impl Tally {
         let text = text.filter(|_| self.fields.len() < MAX_FIELDS && *nodes < MAX_NODES)?;
         *nodes += 1;
         self.positions.insert(name.into(), self.fields.len() as u32);
-        self.fields.push((text.into(), Self::default()));
+        self.fields.push((text.into(), Self { key: key(name), ..Self::default() }));
         self.streaks.resize(self.fields.len() + 1, (0, 0));
         Some(self.fields.len() - 1)
     }

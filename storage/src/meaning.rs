@@ -166,7 +166,7 @@ fn sized(values: Spans, size: usize) -> Result<Spans> {
 fn int96_millis(bytes: &[u8]) -> i64 {
     let nanos = i64::from_le_bytes(std::array::from_fn(|index| bytes[index]));
     let day = i32::from_le_bytes(std::array::from_fn(|index| bytes[8 + index]));
-    (i64::from(day) - JULIAN_DAY_OF_1970) * MILLIS_PER_DAY + nanos.div_euclid(1_000_000)
+    (i64::from(day) - JULIAN_DAY_OF_1970) * MILLIS_PER_DAY + nanos / 1_000_000
 }
 
 fn big_endian_decimal(bytes: &[u8], scale: i32) -> Result<Decimal> {

@@ -338,16 +338,20 @@ mod tests {
                 (Parser::new(&text, Purpose::Data).at(at, 0), Default::default());
             let end = parser.value(&mut expected).ok().map(|_| parser.offset());
             if let Some(found_end) = whole.read(at, &mut found) {
-                assert_eq!((Some(found_end), &found, part.read(at, &mut pruned)), (end, &expected, end), "{line}");
+                assert_eq!((Some(found_end), &found), (end, &expected), "{line}");
+                count += 1;
+            }
+            if let Some(pruned_end) = part.read(at, &mut pruned) {
+                assert_eq!(Some(pruned_end), end, "{line}");
                 assert_eq!(
                     Document::new(&pruned).get("a").to_string(),
-                    Document::new(&found).get("a").to_string(),
+                    Document::new(&expected).get("a").to_string(),
                     "{line}"
                 );
                 count += 1;
             }
             at += line.len();
         }
-        assert!(count > 10_000);
+        assert!(count > 20_000);
     }
 }

@@ -68,7 +68,8 @@ impl Planner<'_> {
     pub fn plan(&self, logical: &LogicalPlan) -> Result<Input> {
         let Some(Node { operation, inputs }) = our_node(logical) else {
             let LogicalPlan::Sort(sort) = logical else { unreachable!("a sort is the only stock node in a plan") };
-            return sort_by_key(self.plan(&sort.input)?).map_err(from_datafusion);
+            let keyed = self.plan(&sort.input)?;
+            return if self.task.is_inline { Ok(keyed) } else { sort_by_key(keyed).map_err(from_datafusion) };
         };
         let Stage { action, origin, output } = match &**operation {
             Operation::Scan(source, spec) => return self.scan(source, spec.clone()),
@@ -82,6 +83,10 @@ impl Planner<'_> {
         };
         match action {
             Action::Group(grouping) => self.node(Group { grouping, origin }, inputs),
+            // DataFusion's sort runs on threads of its own.
+            Action::Sort(order) if self.task.is_inline => {
+                self.node(Top { order, limit: usize::MAX, origin, output, scanner: None }, inputs)
+            }
             Action::Sort(order) => self.node(SortKeys { order, origin, output }, inputs),
             Action::Slice(slice) => self.node(Slicer(slice), inputs),
             Action::TopK(order, limit) => {

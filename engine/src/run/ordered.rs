@@ -8,10 +8,10 @@ use aggrow_document::{Column, Result};
 
 use super::parallel::{catching, worker_thread};
 use super::task::interrupted;
-use super::{Flow, Task, fold};
+use super::{Flow, Morsel, Task, fold};
 
 /// Workers run ahead of the reader only as far as the channels let them, and stop when it is dropped.
-pub struct Ordered<T> {
+struct Ordered<T> {
     /// A channel for each morsel, in order.
     morsels: Option<Receiver<Receiver<Result<T>>>>,
     current: Option<Receiver<Result<T>>>,
@@ -23,7 +23,10 @@ pub fn in_order<T: Send + 'static>(
     task: &Arc<Task>,
     open: impl FnOnce() -> Result<Flow> + Send + 'static,
     convert: impl Fn(Column) -> Result<T> + Send + Sync + 'static,
-) -> Result<Ordered<T>> {
+) -> Result<Box<dyn Iterator<Item = Result<T>> + Send>> {
+    if task.is_inline {
+        return Ok(Box::new(inline(open()?, convert)));
+    }
     let (announce, morsels) = sync_channel(2 * task.threads);
     let task = task.clone();
     let drive = move || {
@@ -42,7 +45,19 @@ pub fn in_order<T: Send + 'static>(
             drop(sender.send(Err(error)));
         }
     };
-    Ok(Ordered { morsels: Some(morsels), current: None, driver: Some(worker_thread().spawn(drive)?) })
+    Ok(Box::new(Ordered { morsels: Some(morsels), current: None, driver: Some(worker_thread().spawn(drive)?) }))
+}
+
+/// Runs each morsel on the reader's thread, when its first batch is asked for.
+fn inline<T>(flow: Flow, convert: impl Fn(Column) -> Result<T>) -> impl Iterator<Item = Result<T>> {
+    let run = move |has_failed: &mut bool, morsel: Result<Morsel>| {
+        let mut batches = Vec::new();
+        let mut keep = |batch| convert(batch).map(|batch| batches.push(Ok(batch)));
+        let failure = (!*has_failed).then(|| morsel.and_then(|morsel| morsel(&mut keep)))?.err();
+        *has_failed = failure.is_some();
+        Some(batches.into_iter().chain(failure.map(Err)))
+    };
+    flow.scan(false, run).flatten()
 }
 
 impl<T> Iterator for Ordered<T> {

@@ -13,19 +13,27 @@ pub struct Task {
     pub resources: Arc<Resources>,
     pub threads: usize,
     pub batch_rows: usize,
+    /// Whether it is one of many small runs within a query, for which starting a thread would cost more than it gains.
+    pub is_inline: bool,
     is_cancelled: Arc<AtomicBool>,
 }
 
 impl Task {
     pub fn new(resources: Arc<Resources>) -> Self {
         let (threads, batch_rows) = (resources.settings.threads.get(), resources.settings.batch_rows.get());
-        Self { resources, threads, batch_rows, is_cancelled: Arc::default() }
+        Self { resources, threads, batch_rows, is_inline: false, is_cancelled: Arc::default() }
     }
 
     /// The same task, for work that one of its threads does alone.
     #[must_use]
-    pub fn on_one_thread(&self) -> Self {
-        Self { resources: self.resources.clone(), threads: 1, is_cancelled: self.is_cancelled.clone(), ..*self }
+    pub fn inline(&self) -> Self {
+        Self {
+            resources: self.resources.clone(),
+            threads: 1,
+            is_inline: true,
+            is_cancelled: self.is_cancelled.clone(),
+            ..*self
+        }
     }
 
     pub fn cancel(&self) {

@@ -1,10 +1,8 @@
 //! Finds the rows that have given keys.
 
-use std::borrow::Cow;
 use std::ops::Range;
 
 use aggrow_document::Column;
-use aggrow_document::column::{Mask, rows_of};
 
 use super::buckets::Buckets;
 use super::numbering::{ABSENT, Numbering};
@@ -134,21 +132,12 @@ impl Hits<'_> {
         }
     }
 
-    /// The matches as row numbers, if no row can have several.
-    fn unique(&self) -> Option<&[u32]> {
+    /// Each row's match or else `u32::MAX`, if no row can have several.
+    pub fn unique(&self) -> Option<&[u32]> {
         match (&self.numbers, &self.index.rows) {
             (Numbers::One(rows), None) => Some(rows),
             _ => None,
         }
-    }
-
-    /// The rows that have a match and their matches, if no row can have several.
-    pub fn singles(&self) -> Option<(Mask, Cow<'_, [u32]>)> {
-        let matches = self.unique()?;
-        let is_matched = Column::pack(matches, |number| number != ABSENT);
-        let matched =
-            is_matched.has_false().then(|| rows_of(&is_matched).iter().map(|&row| matches[row as usize]).collect());
-        Some((is_matched, matched.map_or(Cow::Borrowed(matches), Cow::Owned)))
     }
 
     /// At least the number of all the rows' matches.

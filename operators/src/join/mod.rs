@@ -1,6 +1,7 @@
 //! Matches documents with those of another collection.
 
 pub mod amend;
+mod assemble;
 mod band;
 mod buckets;
 mod condition;
@@ -11,12 +12,13 @@ mod numbering;
 mod segments;
 
 use aggrow_document::{Column, Name};
+pub use assemble::assemble;
 pub use band::Band;
 pub use condition::Condition;
 pub use graph::{Graph, Reach};
 pub use index::{Hits, Index};
 pub use keys::Keys;
-pub use numbering::with_shared_strings;
+
 pub use segments::Segments;
 
 /// Joins give their results in batches of about this many matches, but never split those of one document.

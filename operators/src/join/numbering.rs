@@ -2,21 +2,23 @@
 
 use std::hash::BuildHasher;
 
-use aggrow_document::column::{Data, Entries, MemoKey};
-use aggrow_document::{Column, Kind, Need, Value, sort_key};
+use aggrow_document::column::{Data, MemoKey};
+use aggrow_document::{Column, Value, sort_key};
 use foldhash::fast::RandomState;
 use hashbrown::{HashMap, HashTable};
 
 /// The number of a value that has none.
 pub const ABSENT: u32 = u32::MAX;
 /// Whole numbers index an array directly if it needs at most this many slots for each of them.
-const SLOTS_PER_VALUE: usize = 8;
+const SLOTS_PER_VALUE: u64 = 8;
 
 /// Values are numbered from zero in the order that they first occur.
 #[derive(Default)]
 pub struct Numbering {
     count: u32,
     lowest: i64,
+    /// Whether the values are just the whole numbers from `lowest` on, in order, which needs no table.
+    is_sequence: bool,
     /// The numbers of the whole numbers from `lowest` on, if those lie close together.
     dense: Vec<u32>,
     sparse: HashMap<i64, u32, RandomState>,
@@ -60,19 +62,37 @@ fn key<'a>(value: Value<'a>, scratch: &'a mut Vec<u8>) -> Key<'a> {
 impl Numbering {
     /// The numbering of a column's values, and each row's number.
     pub fn new(values: &Column) -> (Self, Vec<u32>) {
-        let (mut lowest, mut highest) = (i64::MAX, i64::MIN);
-        values.outline().map_to_words(|value| {
-            value.as_whole().inspect(|&whole| (lowest, highest) = (lowest.min(whole), highest.max(whole)));
-            0
-        });
-        let mut numbering = Self { lowest, ..Self::default() };
-        if highest.abs_diff(lowest) < (SLOTS_PER_VALUE * values.len()) as u64 {
-            numbering.dense = vec![ABSENT; highest.abs_diff(lowest) as usize + 1];
+        match (values.data(), values.gaps()) {
+            (Data::Int(wholes), None) => Self::of_wholes(wholes),
+            (Data::Long(wholes), None) => Self::of_wholes(wholes),
+            _ => {
+                let (values, mut scratch) = (values.values(), Vec::new());
+                let mut numbering = Self::for_wholes(values.iter().filter_map(Value::as_whole));
+                let numbers = values.iter().map(|value| numbering.add(key(value, &mut scratch))).collect();
+                (numbering, numbers)
+            }
         }
-        // Unlike `map_to_words`, this meets only values that are in some row, and meets them in order.
-        let mut scratch = Vec::new();
-        let numbers = values.values().iter().map(|value| numbering.add(key(value, &mut scratch))).collect();
+    }
+
+    fn of_wholes<T: Copy + Into<i64>>(wholes: &[T]) -> (Self, Vec<u32>) {
+        let (count, wholes) = (wholes.len() as u32, wholes.iter().map(|&whole| whole.into()));
+        let lowest = wholes.clone().next().unwrap_or_default();
+        if wholes.clone().zip(0..).all(|(whole, number)| lowest.checked_add(number) == Some(whole)) {
+            return (Self { count, lowest, is_sequence: true, ..Self::default() }, (0..count).collect());
+        }
+        let mut numbering = Self::for_wholes(wholes.clone());
+        let numbers = wholes.map(|whole| numbering.add(Key::Whole(whole))).collect();
         (numbering, numbers)
+    }
+
+    /// An empty numbering that suits these whole numbers.
+    fn for_wholes(wholes: impl Iterator<Item = i64>) -> Self {
+        let widen =
+            |(lowest, highest, count): (i64, i64, u64), whole: i64| (lowest.min(whole), highest.max(whole), count + 1);
+        let (lowest, highest, count) = wholes.fold((i64::MAX, i64::MIN, 0), widen);
+        let slots =
+            Some(highest.abs_diff(lowest)).filter(|&span| span < SLOTS_PER_VALUE * count).map_or(0, |span| span + 1);
+        Self { lowest, dense: vec![ABSENT; slots as usize], ..Self::default() }
     }
 
     #[inline(always)]
@@ -102,21 +122,48 @@ impl Numbering {
         {
             return numbers.iter().map(|&number| number as u32).collect();
         }
-        let mut scratch = Vec::new();
-        let numbers = values.map_to_words(
-            #[inline(always)]
-            |value| self.get(key(value, &mut scratch)).unwrap_or(ABSENT).into(),
-        );
-        numbers.into_iter().map(|number| number as u32).collect()
+        match (values.data(), values.gaps()) {
+            (Data::Int(wholes), None) => self.find_wholes(wholes),
+            (Data::Long(wholes), None) => self.find_wholes(wholes),
+            _ => {
+                let mut scratch = Vec::new();
+                let numbers = values.map_to_words(
+                    #[inline(always)]
+                    |value| self.get(key(value, &mut scratch)).into(),
+                );
+                numbers.into_iter().map(|number| number as u32).collect()
+            }
+        }
+    }
+
+    fn find_wholes<T: Copy + Into<i64>>(&self, wholes: &[T]) -> Vec<u32> {
+        // Each layout gets a loop of its own, with no branch on it.
+        match (self.is_sequence, self.dense.is_empty()) {
+            (true, _) => wholes.iter().map(|&whole| self.in_sequence(whole.into())).collect(),
+            (_, false) => wholes.iter().map(|&whole| self.in_dense(whole.into())).collect(),
+            _ => wholes.iter().map(|&whole| self.get(Key::Whole(whole.into()))).collect(),
+        }
     }
 
     #[inline(always)]
-    fn get(&self, key: Key) -> Option<u32> {
+    fn in_sequence(&self, whole: i64) -> u32 {
+        let number = whole.wrapping_sub(self.lowest) as u64;
+        if number < self.count.into() { number as u32 } else { ABSENT }
+    }
+
+    #[inline(always)]
+    fn in_dense(&self, whole: i64) -> u32 {
+        self.dense.get(whole.wrapping_sub(self.lowest) as usize).copied().unwrap_or(ABSENT)
+    }
+
+    #[inline(always)]
+    fn get(&self, key: Key) -> u32 {
         match key {
-            Key::Whole(whole) if self.dense.is_empty() => self.sparse.get(&whole).copied(),
-            Key::Whole(whole) => self.dense.get(whole.wrapping_sub(self.lowest) as usize).copied(),
-            Key::String(text) => self.strings.get(text),
-            Key::Other(bytes) => self.by_sort_key.get(bytes),
+            Key::Whole(whole) if self.is_sequence => self.in_sequence(whole),
+            Key::Whole(whole) if self.dense.is_empty() => self.sparse.get(&whole).copied().unwrap_or(ABSENT),
+            Key::Whole(whole) => self.in_dense(whole),
+            Key::String(text) => self.strings.get(text).unwrap_or(ABSENT),
+            Key::Other(bytes) => self.by_sort_key.get(bytes).unwrap_or(ABSENT),
         }
     }
 
@@ -152,32 +199,5 @@ impl ByBytes {
     #[inline]
     fn get(&self, key: &[u8]) -> Option<u32> {
         self.slots.find(self.hasher.hash_one(key), |slot| slot.key(&self.bytes) == key).map(|slot| slot.number)
-    }
-}
-
-/// The same documents with each needed field as a column of its own, and strings that repeat as dictionaries.
-///
-/// Whatever is computed from a match's strings is then computed once for each string, not for each match.
-pub fn with_shared_strings(column: Column, need: &Need) -> Column {
-    const SAMPLE: usize = 1024;
-    match need {
-        Need::Fields(fields) if !column.has_kind(|kind| kind != Kind::Document).has_true() => {
-            fields.iter().fold(column, |documents, (name, need)| {
-                let field = with_shared_strings(documents.field(name), need);
-                documents.with_replaced_field(name.clone(), field)
-            })
-        }
-        _ if column.kind() == Some(Kind::String)
-            && column.len() > SAMPLE
-            && Numbering::new(&column.slice(0, SAMPLE)).0.len() < SAMPLE / 2 =>
-        {
-            let (_, numbers) = Numbering::new(&column);
-            let mut firsts = Vec::new();
-            for (row, &number) in (0..).zip(&numbers) {
-                firsts.extend((number as usize == firsts.len()).then_some(row));
-            }
-            Column::dictionary(numbers, Entries::new(&column.take(&firsts).compacted()))
-        }
-        _ => column,
     }
 }

@@ -21,7 +21,7 @@ pub struct Bindings {
 
 impl Bindings {
     pub fn new(template: Template, catalog: &Catalog, task: &Arc<Task>) -> Self {
-        Self { template, catalog: catalog.clone(), shelf: Shelf::default(), task: Arc::new(task.on_one_thread()) }
+        Self { template, catalog: catalog.clone(), shelf: Shelf::default(), task: Arc::new(task.inline()) }
     }
 
     /// An array of results for each list of matches, which has a value of each variable.

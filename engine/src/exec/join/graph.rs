@@ -29,7 +29,7 @@ impl GraphJoin {
             // Unlike in a query, null does not find a document that lacks the field.
             table::keys(&spool, |batch| Ok(Keys::queried(batch, to).of_existing().or_null().collated(collation)))?,
         );
-        let table = Table::new(spool, &self.lookup.results(&self.output), task)?;
+        let table = Table::new(spool, &self.lookup.results(&self.output), false, task)?;
         table.reserve(graph.memory_size())?;
         Ok((graph, table))
     }

@@ -1,12 +1,14 @@
 //! Finds the results of one `$lookup` for batches of local documents.
 
+use std::borrow::Cow;
 use std::slice::Iter;
 use std::sync::Arc;
 
-use aggrow_document::column::{Lists, Mask};
+use aggrow_document::column::{Lists, rows_of};
 use aggrow_document::{Column, Name, Need, Result};
+use aggrow_operators::Unwind;
 use aggrow_operators::expression::Scope;
-use aggrow_operators::join::{Condition, Hits, Index, Keys};
+use aggrow_operators::join::{Condition, Hits, Index, Keys, attach};
 use aggrow_translator::{Lookup, Origin};
 
 use super::bindings::Bindings;
@@ -58,7 +60,8 @@ impl Foreign {
             index.order_by(ranks.collect::<Result<Vec<_>>>()?.concat());
         }
         let need = lookup.each.need();
-        let table = Table::new(spool, &need, task)?;
+        let table =
+            Table::new(spool, &need, lookup.unwind.as_ref().is_some_and(|unwind| unwind.preserves_empty), task)?;
         table.reserve(index.memory_size())?;
         Ok(Self { table, index, need })
     }
@@ -98,12 +101,24 @@ impl Joiner {
         probe().map_err(|error| self.origin.blame(error))
     }
 
-    /// The local documents that have a result and their results, if none can have several.
-    pub fn singles(&self, Probe { hits, foreign, .. }: &Probe) -> Result<Option<(Mask, Column)>> {
-        let Some((is_matched, rows)) = self.lookup.is_plain().then(|| hits.singles()).flatten() else {
+    /// The local documents joined and unwound in one step, if none can have several results.
+    pub fn unwound(&self, documents: &Column, Probe { hits, foreign, .. }: &Probe) -> Result<Option<Column>> {
+        let (Some(unwind @ Unwind { index: None, .. }), Some(matches), true) =
+            (&self.lookup.unwind, hits.unique(), self.lookup.is_plain())
+        else {
             return Ok(None);
         };
-        Ok(Some((is_matched, foreign.table.take(&rows, &foreign.need)?)))
+        let blank = foreign.table.len() as u32;
+        let is_matched = Column::pack(matches, |row| row < blank);
+        let (documents, rows): (_, Cow<[u32]>) = match (is_matched.has_false(), unwind.preserves_empty) {
+            (false, _) => (documents.clone(), matches.into()),
+            (true, true) => (documents.clone(), matches.iter().map(|&row| row.min(blank)).collect()),
+            (true, false) => {
+                let matched = rows_of(&is_matched);
+                (documents.take(&matched), matched.iter().map(|&row| matches[row as usize]).collect())
+            }
+        };
+        Ok(Some(attach(documents, &unwind.path, foreign.table.take(&rows, &foreign.need)?)))
     }
 
     /// Gives each local document's array of results, in order.

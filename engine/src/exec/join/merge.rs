@@ -69,7 +69,7 @@ impl Changes {
         let keys = on.iter().map(|path| table::keys(&spool, |documents| input_key(documents, path)));
         let keys = keys.collect::<Result<Vec<_>>>().map_err(|error| merger.origin.blame(error))?;
         let index = Index::new(&keys, spool.row_count());
-        let table = Table::new(spool, &Need::Whole, &site.task)?;
+        let table = Table::new(spool, &Need::Whole, false, &site.task)?;
         table.reserve(index.memory_size() + 5 * index.key_count())?;
         Ok(Self { merger, table, index })
     }

@@ -13,7 +13,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use aggrow_document::{Column, Name, Need, Result};
-use aggrow_operators::Unwind;
+
 use aggrow_operators::expression::{Expr, Scope};
 use aggrow_operators::join::{Keys, attach};
 use aggrow_operators::query::Predicate;
@@ -61,14 +61,8 @@ impl Join {
         let probe = |documents: &Column| joiner.probe(documents, &Scope::new(documents));
         until_failure(documents, &probe, &mut |documents, probe| {
             let documents = documents.prune(&self.output);
-            if let Some(Unwind { index: None, preserves_empty, .. }) = unwind
-                && let Some((is_matched, results)) = joiner.singles(&probe)?
-            {
-                if !preserves_empty {
-                    return ready(attach(documents.filter(&is_matched), into, results))(sink);
-                }
-                let unmatched = Column::missing(documents.len() - results.len());
-                return sink(attach(documents, into, Column::merge(&is_matched, &results, &unmatched)));
+            if let Some(unwound) = joiner.unwound(&documents, &probe)? {
+                return ready(unwound)(sink);
             }
             joiner.results(&probe, &mut |start, arrays| {
                 let joined = attach(documents.slice(start, arrays.len()), into, arrays);

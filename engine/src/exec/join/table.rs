@@ -2,7 +2,7 @@
 
 use aggrow_document::column::Spans;
 use aggrow_document::{Column, Need, Result, code, ensure};
-use aggrow_operators::join::{Keys, with_shared_strings};
+use aggrow_operators::join::{Keys, assemble};
 use arrow_buffer::Buffer;
 use datafusion_execution::memory_pool::MemoryReservation;
 
@@ -26,13 +26,14 @@ pub fn keys(spool: &Spool, of_batch: impl Fn(&Column) -> Result<Keys>) -> Result
 }
 
 impl Table {
-    /// Holds the `need` parts of the documents.
-    pub fn new(spool: Spool, need: &Need, task: &Task) -> Result<Self> {
+    /// Holds the `need` parts of the documents. With `has_blank`, one more row follows them, which is missing.
+    pub fn new(spool: Spool, need: &Need, has_blank: bool, task: &Task) -> Result<Self> {
         let (rows, reservation) = (spool.row_count(), task.reserve("Join", false));
         ensure!(rows < i32::MAX as usize, code::EXCEEDED_MEMORY_LIMIT, "{rows} documents are too many to join with");
         if !spool.has_spilled() {
-            let batches = spool.batches().map(|batch| Ok(batch?.prune(need))).collect::<Result<Vec<_>>>()?;
-            let documents = with_shared_strings(Column::concat(&batches), need);
+            let mut batches = spool.batches().map(|batch| Ok(batch?.prune(need))).collect::<Result<Vec<_>>>()?;
+            batches.extend(has_blank.then(|| Column::missing(1)));
+            let documents = assemble(&batches, need);
             if reservation.try_grow(documents.memory_size()).is_ok() {
                 return Ok(Self { store: Store::InMemory(documents), rows, reservation });
             }
@@ -70,6 +71,7 @@ impl Table {
         let mut distinct = rows.to_vec();
         distinct.sort_unstable();
         distinct.dedup();
+        let takes_blank = distinct.pop_if(|row| *row as usize == self.rows).is_some();
         let (mut bytes, mut bounds) = (Vec::new(), vec![0]);
         for run in distinct.chunk_by(|a, b| a + 1 == *b) {
             let (run, base) = (&offsets[run[0] as usize..][..=run.len()], bytes.len() as u64);
@@ -77,6 +79,7 @@ impl Table {
             bytes.append(&mut file.read(run[0]..run[run.len() - 1])?);
         }
         let positions: Vec<u32> = rows.iter().map(|row| distinct.partition_point(|other| other < row) as u32).collect();
-        Ok(Column::bson(Spans::contiguous(bounds.into(), Buffer::from_vec(bytes))).take(&positions))
+        let documents = Column::bson(Spans::contiguous(bounds.into(), Buffer::from_vec(bytes)));
+        Ok(if takes_blank { Column::concat(&[documents, Column::missing(1)]) } else { documents }.take(&positions))
     }
 }

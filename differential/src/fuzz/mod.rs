@@ -58,7 +58,7 @@ enum Verdict {
     OtherError,
     /// mongod raises an error in work that no result depends on. aggrow raises it too in a part of the case.
     SkippedError,
-    /// A known difference: aggrow rejects a bad constant in a `$lookup` that no document reaches.
+    /// A known difference: only one engine rejects a bad constant in a `$lookup` that joins nothing.
     EarlyError,
 
     Disagreement,
@@ -158,7 +158,8 @@ fn judge(pair: &mut Pair, seed: u64, mut case: Case) -> Result<Verdict> {
     }
     let is_lookup = |stage: &Tree| stage.operator() == Some("$lookup");
     let has_lookup = case.request.pipeline.places().iter().any(|place| is_lookup(case.request.pipeline.at(place)));
-    if has_lookup && theirs.is_none() && ours.is_some() && case.collections[collections::MAIN].is_empty() {
+    let unreached = if ours.is_some() { collections::MAIN } else { collections::OTHER };
+    if has_lookup && theirs.is_some() != ours.is_some() && case.collections[unreached].is_empty() {
         return Ok(Verdict::EarlyError);
     }
     report(seed, case, &answers);

@@ -61,6 +61,7 @@ impl Sweep {
             Tree::document([("_id", Value::Int(100 + row as i32).into())].into_iter().chain(fields))
         };
         let everything: Vec<Tree> = tidy.iter().cloned().chain(self.probes.iter().enumerate().map(odd)).collect();
+        self.pair.load("none", &[])?;
         self.pair.load("one", &tidy[..1])?;
         self.pair.load("few", &tidy[..3])?;
         self.pair.load("other", &tidy[3..])?;
@@ -94,6 +95,18 @@ impl Sweep {
         Ok((answers.codes()[0], false))
     }
 
+    /// Shows whether a bad constant is refused at once, or only when a document reaches it.
+    fn try_without_documents(&mut self, example: &Example, variant: &Tree) -> Result<()> {
+        let request = example.request("none", &[], variant.clone());
+        self.queries += 1;
+        if let Some(answers) = self.pair.ask(&request)?
+            && let Some(difference) = answers.difference(&request)
+        {
+            self.report.add(answers.codes(), variant, " over no documents", difference);
+        }
+        Ok(())
+    }
+
     fn vary(&mut self, example: &Example) -> Result<()> {
         let (failure, agrees) = self.try_variant(example, &example.tree, &[])?;
         if let Some(code) = failure {
@@ -107,6 +120,7 @@ impl Sweep {
             for shape in reshaped(example.tree.at(&place)) {
                 self.try_variant(example, &example.tree.with(&place, shape), &[])?;
             }
+            self.try_without_documents(example, &example.tree.with(&place, Value::MinKey.into()))?;
             self.try_probes(example, &place, false)?;
             let as_field = example.tree.with(&place, Tree::text("$p"));
             let is_read = example.family != Family::Query || example.operator == "$expr";

@@ -139,7 +139,7 @@ fn read_flag(flag: Value) -> Result<Option<bool>> {
 }
 
 fn all_parts(arguments: &[Expr], _: &Context) -> Result<Prepared> {
-    check_constants(arguments, 1, &[readable!(Zone::read), readable!(read_flag)])?;
+    check_constants(arguments, 1, &[readable!(Zone::read)])?;
     let has_constant_options = arguments[1..].iter().all(|option| option.as_constant().is_some());
     let has_zone = arguments[1].as_constant().is_some_and(|zone| !zone.is_nullish());
     let is_plain = has_constant_options && has_zone && arguments[0].as_constant().is_none();

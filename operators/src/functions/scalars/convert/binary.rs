@@ -6,8 +6,6 @@ use base64::{Engine, alphabet};
 use bumpalo::Bump;
 
 pub const UUID: u8 = 4;
-/// MongoDB's compressed columns, which only the server may make.
-pub const COLUMN: u8 = 7;
 
 pub const LOWER_HEX: &[u8; 16] = b"0123456789abcdef";
 pub const UPPER_HEX: &[u8; 16] = b"0123456789ABCDEF";

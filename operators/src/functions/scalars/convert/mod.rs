@@ -7,7 +7,7 @@ mod options;
 pub mod shorthands;
 
 use aggrow_document::column::{Builder, Mask};
-use aggrow_document::{Column, Error, Kind, Result, Value, code, ensure, error};
+use aggrow_document::{Column, Error, Kind, Result, Value, code, error};
 use bumpalo::Bump;
 
 pub use self::json::MAX_DEPTH;
@@ -96,15 +96,11 @@ fn convert<'a>(value: Value<'a>, target: Target, options: Options, arena: &'a Bu
     let Options { base, format, byte_order } = options;
     let keep = |bytes: &[u8]| &*arena.alloc_slice_copy(bytes);
     let format = || format.ok_or_else(|| error!(4341115, "converting between binary data and strings needs a format"));
-    let subtype = || {
-        ensure!(target.subtype != binary::COLUMN, 12910300, "cannot convert to binary subtype {}", target.subtype);
-        Ok(target.subtype)
-    };
     Ok(match (value, target.kind, base) {
         (_, Kind::Bool, _) => Some(Value::Bool(value.is_truthy())),
-        (Value::Binary(own, _), Kind::Binary, _) => (own == subtype()?).then_some(value),
+        (Value::Binary(own, _), Kind::Binary, _) => (own == target.subtype()?).then_some(value),
         (Value::String(text), Kind::Binary, _) => {
-            let (format, subtype) = (format()?, subtype()?);
+            let (format, subtype) = (format()?, target.subtype()?);
             format.decode(text, subtype).map(|bytes| Value::Binary(subtype, keep(&bytes)))
         }
         (Value::Array(items), Kind::Binary, _) => {
@@ -112,7 +108,7 @@ fn convert<'a>(value: Value<'a>, target: Target, options: Options, arena: &'a Bu
         }
         (_, Kind::Binary, _) => byte_order
             .write(value, arena)
-            .map(|bytes| subtype().map(|subtype| Value::Binary(subtype, bytes)))
+            .map(|bytes| target.subtype().map(|subtype| Value::Binary(subtype, bytes)))
             .transpose()?,
         (Value::Binary(subtype, bytes), Kind::String, _) => {
             format()?.encode(subtype, bytes).map(|text| Value::String(keep(&text)))

@@ -1,6 +1,6 @@
 //! The arguments of `$convert` that say what to convert to, and how.
 
-use aggrow_document::{Kind, Result, Value, code, ensure, error, fail};
+use aggrow_document::{Kind, Result, Value, code, error, fail};
 
 use super::binary::{ByteOrder, Format};
 use crate::functions::as_int;
@@ -8,8 +8,8 @@ use crate::functions::as_int;
 #[derive(Clone, Copy)]
 pub struct Target {
     pub kind: Kind,
-    /// Of binary data.
-    pub subtype: u8,
+    /// Of binary data, or the code of an error that is raised only when the subtype is needed.
+    pub subtype: Result<u8, i32>,
 }
 
 impl Target {
@@ -20,8 +20,11 @@ impl Target {
             Value::Document(parts) => (parse_kind(parts.get("type"))?, parts.get("subtype")),
             _ => (parse_kind(to)?, Value::Missing),
         };
-        let subtype = if kind == Kind::Binary && !subtype.is_missing() { parse_subtype(subtype)? } else { 0 };
-        Ok(Some(Self { kind, subtype }))
+        Ok(Some(Self { kind, subtype: parse_subtype(subtype) }))
+    }
+
+    pub fn subtype(self) -> Result<u8> {
+        self.subtype.map_err(|code| error!(code, "the subtype of $convert must be 0 to 6, 8, 9 or 128 to 255"))
     }
 }
 
@@ -37,12 +40,15 @@ fn parse_kind(to: Value) -> Result<Kind> {
     }
 }
 
-fn parse_subtype(subtype: Value) -> Result<u8> {
-    ensure!(subtype.is_number(), 4341108, "a binary subtype must be a number, not {}", subtype.kind());
+fn parse_subtype(subtype: Value) -> Result<u8, i32> {
     match as_int(subtype) {
+        _ if subtype.is_missing() => Ok(0),
+        _ if !subtype.is_number() => Err(4341108),
+        // Only the server may make a compressed column.
+        Some(7) => Err(12910300),
         Some(number @ (0..=9 | 128..=255)) => Ok(number as u8),
-        Some(number) => fail!(4341107, "there is no binary subtype {number}"),
-        None => fail!(4341106, "a binary subtype must be an int, not {subtype}"),
+        Some(_) => Err(4341107),
+        None => Err(4341106),
     }
 }
 

@@ -41,7 +41,7 @@ fn to<'a>(kind: Kind, value: Value<'a>, arena: &'a Bump) -> Result<Value<'a>> {
         return Ok(Value::Null);
     }
     let options = Options { format: Some(Format::Uuid), ..Options::default() };
-    convert(value, Target { kind, subtype: UUID }, options, arena)?.ok_or_else(|| failure(value, kind))
+    convert(value, Target { kind, subtype: Ok(UUID) }, options, arena)?.ok_or_else(|| failure(value, kind))
 }
 
 #[inline(always)]

@@ -217,7 +217,9 @@ impl Terms<'_> {
 
     fn grouping(&mut self, name: &str, keeps_n: bool, may_make_set: bool) -> String {
         let [first, second] = [(); 2].map(|()| self.pick(KEYS));
-        let (key, uses) = (self.key(first), self.uses(Family::Accumulator, may_make_set));
+        let (key, mut uses) = (self.key(first), self.uses(Family::Accumulator, may_make_set));
+        // A known difference: MongoDB's `$bucketAuto` merges documents in the order of `groupBy`.
+        uses.retain(|(_, used)| name != "$bucketAuto" || used.operator() != Some("$mergeObjects"));
         let head = match (name, self.random.u8(..5)) {
             ("$group", 0) => "_id: null".into(),
             ("$group", 1) => format!("_id: {{a: {key}, b: {}}}", self.key(second)),

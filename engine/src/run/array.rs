@@ -5,7 +5,7 @@ use aggrow_document::{Column, Kind, Need, OwnedValue, Result, ensure, write};
 use super::{Flow, Task, fold, from_datafusion};
 
 /// MongoDB's limit on an array that a stage makes of a pipeline's results.
-const MAX_BYTES: usize = 100 << 20;
+pub const MAX_ARRAY_BYTES: usize = 100 << 20;
 
 /// An array of the `need` parts of the documents. `code` is that of the error if it grows too large.
 pub fn collect_array(task: &Task, flow: Flow, need: &Need, code: i32) -> Result<OwnedValue> {
@@ -18,7 +18,11 @@ pub fn collect_array(task: &Task, flow: Flow, need: &Need, code: i32) -> Result<
             morsel(&mut |documents| {
                 let (documents, mut bytes) = (documents.prune(need), Vec::new());
                 documents.serialize(&mut bytes);
-                ensure!(reservation.size() + bytes.len() <= MAX_BYTES, code, "a pipeline's results are over 100 MiB");
+                ensure!(
+                    reservation.size() + bytes.len() <= MAX_ARRAY_BYTES,
+                    code,
+                    "a pipeline's results are over 100 MiB"
+                );
                 reservation.try_grow(bytes.len()).map_err(from_datafusion)?;
                 batches.push((index, Column::deserialize(&mut bytes.into(), documents.len()).values()));
                 Ok(())

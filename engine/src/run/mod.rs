@@ -12,7 +12,7 @@ mod task;
 use std::sync::Arc;
 
 use aggrow_document::{Column, Result};
-pub use array::collect_array;
+pub use array::{MAX_ARRAY_BYTES, collect_array};
 pub use broadcast::broadcast;
 pub use clock::Clock;
 pub use ordered::in_order;

@@ -4,9 +4,9 @@ use std::ops::Range;
 
 use aggrow_document::Column;
 
+use super::Keys;
 use super::buckets::Buckets;
 use super::numbering::{ABSENT, Numbering};
-use super::{Keys, MATCHES_PER_BATCH};
 
 const FEW_ROWS: usize = 16;
 
@@ -151,15 +151,16 @@ impl Hits<'_> {
         self.numbers(row).iter().map(|number| self.candidates(row, number).len()).sum()
     }
 
-    /// Cuts the rows into runs that have about a batch of matches.
-    pub fn runs(&self) -> impl Iterator<Item = Range<usize>> {
+    /// Cuts the rows into runs that have about so many matches.
+    pub fn runs(&self, matches: usize) -> impl Iterator<Item = Range<usize>> {
         let mut end = 0;
         std::iter::from_fn(move || {
             let (start, mut weight) = (end, 0);
             if self.unique().is_some() {
-                end = self.probe_count();
+                end = self.probe_count().min(start + matches);
+                weight = matches;
             }
-            while end < self.probe_count() && weight < MATCHES_PER_BATCH {
+            while end < self.probe_count() && weight < matches {
                 (weight, end) = (weight + self.weight(end), end + 1);
             }
             (start < end).then_some(start..end)

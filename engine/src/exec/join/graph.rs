@@ -6,7 +6,7 @@ use std::sync::Arc;
 use aggrow_document::column::Lists;
 use aggrow_document::{Column, Need, Result};
 use aggrow_operators::expression::Scope;
-use aggrow_operators::join::{Graph, Keys, MATCHES_PER_BATCH, Reach, attach};
+use aggrow_operators::join::{Graph, Keys, Reach, attach};
 use aggrow_translator::{GraphLookup, Origin};
 
 use super::table::{self, Table};
@@ -40,7 +40,7 @@ impl GraphJoin {
         let (documents, mut next) = (documents.prune(&self.output), 0);
         while next < documents.len() {
             let (first, mut reach) = (next, Reach::default());
-            while next < documents.len() && reach.rows.len() < MATCHES_PER_BATCH {
+            while next < documents.len() && reach.rows.len() < table.batch_rows() {
                 graph.search(starts.numbers(next), max_depth.unwrap_or(i64::MAX), &mut reach);
                 next += 1;
             }

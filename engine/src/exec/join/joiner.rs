@@ -5,7 +5,7 @@ use std::slice::Iter;
 use std::sync::Arc;
 
 use aggrow_document::column::{Lists, rows_of};
-use aggrow_document::{Column, Name, Need, Result};
+use aggrow_document::{Column, Name, Need, Result, ensure};
 use aggrow_operators::Unwind;
 use aggrow_operators::expression::Scope;
 use aggrow_operators::join::{Condition, Hits, Index, Keys, attach};
@@ -18,7 +18,7 @@ use super::table::{self, Table};
 use super::{bound, evaluate_all};
 use crate::catalog::Catalog;
 use crate::exec::Input;
-use crate::run::{Spool, Task};
+use crate::run::{MAX_ARRAY_BYTES, Spool, Task};
 
 pub struct Joiner {
     lookup: Lookup,
@@ -135,17 +135,24 @@ impl Joiner {
         }
         probe
             .hits
-            .runs()
+            .runs(probe.foreign.table.batch_rows())
             .try_for_each(|run| sink(run.start, compute(&Vec::from_iter(run.start as u32..run.end as u32))?))
     }
 
     fn compute(&self, Probe { hits, variables, foreign }: &Probe, rows: &[u32]) -> Result<Column> {
         let (matches, offsets) = hits.matches(rows.iter().map(|&row| row as usize));
         if self.lookup.is_plain() {
+            let most = offsets.windows(2).map(|bounds| bounds[1] - bounds[0]).max().unwrap_or_default() as usize;
+            ensure!(
+                self.lookup.unwind.is_some() || most <= foreign.table.rows_in(MAX_ARRAY_BYTES),
+                4568,
+                "one document's matches are over 100 MiB"
+            );
             return Ok(Lists::new(offsets, foreign.table.take(&matches, &foreign.need)?).into());
         }
         let variables: Vec<_> = variables.iter().map(|(name, values)| (name.clone(), values.take(rows))).collect();
-        let steps = Steps { stages: &self.lookup.each.stages, variables: &variables, joiners: &self.nested };
+        let steps =
+            Steps { stages: &self.lookup.each.stages, variables: &variables, joiners: &self.nested, task: &self.task };
         let results = steps.run(&foreign.table, &foreign.need, matches, offsets)?;
         match &self.bindings {
             Some(bindings) => bindings.run(&results, &variables),

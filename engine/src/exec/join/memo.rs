@@ -5,13 +5,13 @@ use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 
 use aggrow_document::column::Entries;
-use aggrow_document::{Column, OwnedValue, Result};
+use aggrow_document::{Column, OwnedValue, Result, ensure};
 use aggrow_operators::join::{Hits, MATCHES_PER_BATCH};
 use datafusion_execution::memory_pool::MemoryReservation;
 use hashbrown::HashMap;
 
 use super::joiner::{ArraySink, Probe};
-use crate::run::{Task, lock};
+use crate::run::{MAX_ARRAY_BYTES, Task, lock};
 
 /// With fewer matches than this for each local document, computing is as cheap as remembering.
 const FEW_MATCHES: usize = 16;
@@ -72,6 +72,7 @@ impl Memo {
             let entries = Entries::new(&run.results.iter().map(OwnedValue::get).collect());
             // A later stage may copy the array for each document, so a batch has only as many as that allows.
             let largest = run.results.iter().map(OwnedValue::heap_size).max().unwrap_or_default();
+            ensure!(largest <= MAX_ARRAY_BYTES, 4568, "one document's matches are over 100 MiB");
             for codes in run.codes.chunks((BYTES_PER_MATCH * MATCHES_PER_BATCH / largest.max(1)).max(1)) {
                 sink(start, Column::dictionary(codes.to_vec(), entries.clone()))?;
                 start += codes.len();

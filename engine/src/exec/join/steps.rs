@@ -7,6 +7,7 @@ use aggrow_translator::{Action, Slice, Stage};
 
 use super::joiner::Joiner;
 use super::table::Table;
+use crate::run::{Task, from_datafusion};
 
 pub struct Steps<'a> {
     pub stages: &'a [Stage],
@@ -14,6 +15,7 @@ pub struct Steps<'a> {
     pub variables: &'a [(Name, Column)],
     /// One for each `$lookup` among the stages.
     pub joiners: &'a [Joiner],
+    pub task: &'a Task,
 }
 
 impl Steps<'_> {
@@ -63,9 +65,13 @@ impl Steps<'_> {
             }
             Action::Lookup(lookup) => {
                 let (joiner, mut arrays) = (joiners.next().expect("each lookup has a joiner"), Vec::new());
+                let reservation = self.task.reserve("Join", false);
                 joiner.results(&joiner.probe(&segments.documents, &scope())?, &mut |_, part| {
+                    // Each level of lookups may multiply the matches, so what exceeds one batch is accounted for.
+                    let part = if arrays.is_empty() { part } else { part.flatten().compacted() };
+                    let bytes = if arrays.is_empty() { 0 } else { part.memory_size() };
                     arrays.push(part);
-                    Ok(())
+                    reservation.try_grow(2 * bytes).map_err(from_datafusion)
                 })?;
                 let arrays = if arrays.len() == 1 { arrays.remove(0) } else { Column::concat(&arrays) };
                 let joined = Segments { documents: attach(segments.documents, &lookup.into, arrays), ..segments };

@@ -2,15 +2,18 @@
 
 use aggrow_document::column::Spans;
 use aggrow_document::{Column, Need, Result, code, ensure};
-use aggrow_operators::join::{Keys, assemble};
+use aggrow_operators::join::{Keys, MATCHES_PER_BATCH, assemble};
 use arrow_buffer::Buffer;
 use datafusion_execution::memory_pool::MemoryReservation;
 
 use crate::run::{SpillFile, Spool, Task, from_datafusion};
 
+const BATCH_BYTES: usize = 32 << 20;
+
 pub struct Table {
     store: Store,
     rows: usize,
+    bytes: usize,
     reservation: MemoryReservation,
 }
 
@@ -35,7 +38,12 @@ impl Table {
             batches.extend(has_blank.then(|| Column::missing(1)));
             let documents = assemble(&batches, need);
             if reservation.try_grow(documents.memory_size()).is_ok() {
-                return Ok(Self { store: Store::InMemory(documents), rows, reservation });
+                return Ok(Self {
+                    bytes: documents.memory_size(),
+                    store: Store::InMemory(documents),
+                    rows,
+                    reservation,
+                });
             }
         }
         reservation.try_grow(8 * rows).map_err(from_datafusion)?;
@@ -49,11 +57,21 @@ impl Table {
             }
             file.append(&bytes)?;
         }
-        Ok(Self { store: Store::Spilled(file, offsets), rows, reservation })
+        Ok(Self { bytes: offsets[rows] as usize, store: Store::Spilled(file, offsets), rows, reservation })
     }
 
     pub fn len(&self) -> usize {
         self.rows
+    }
+
+    /// How many documents of average size fit in so many bytes, and at least one.
+    pub fn rows_in(&self, bytes: usize) -> usize {
+        (bytes / (self.bytes / self.rows.max(1)).max(1)).max(1)
+    }
+
+    /// How many matches make a batch.
+    pub fn batch_rows(&self) -> usize {
+        self.rows_in(BATCH_BYTES).min(MATCHES_PER_BATCH)
     }
 
     /// Accounts for an index of the documents, which cannot spill.

@@ -154,9 +154,9 @@ impl Accumulation {
         Ok(Self { fractions, ..Self::new(function, argument) })
     }
 
-    /// MongoDB evaluates the argument of `$first` on a group's first document alone, so no other may make it fail.
+    /// MongoDB evaluates the argument of `$first` on a group's first documents alone, so no others may make it fail.
     pub fn is_lazy(&self) -> bool {
-        self.function == Function::One(Criterion::First) && self.argument.can_fail()
+        self.function.criterion() == Some(Criterion::First) && self.argument.can_fail()
     }
 
     pub fn can_fail(&self) -> bool {

@@ -89,7 +89,12 @@ impl<'a> Table<'a> {
         }
         for (Aggregate { name, call, .. }, result) in self.grouping.aggregates.iter().zip(&mut results) {
             if self.grouping.defers && call.is_lazy() {
-                *result = call.values(&Scope::new(result)).map_err(|error| error.in_field(name))?;
+                let evaluate =
+                    |documents: &Column| call.values(&Scope::new(documents)).map_err(|error| error.in_field(name));
+                *result = match result.arrays() {
+                    Some(lists) => lists.with_elements(evaluate(lists.elements())?).into(),
+                    None => evaluate(result)?,
+                };
             }
         }
         Ok((keys, results))

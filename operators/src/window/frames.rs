@@ -127,3 +127,40 @@ impl Frames {
         })
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn random_frames(random: &mut fastrand::Rng, len: u32) -> Frames {
+        let [starts, ends] = [(); 2].map(|()| {
+            let mut edges: Vec<u32> = (0..len).map(|_| random.u32(0..=len)).collect();
+            edges.sort_unstable();
+            edges
+        });
+        Frames::new(starts, ends, &[0, len], true)
+    }
+
+    impl Slider for u64 {
+        fn add(&mut self, row: usize) {
+            assert_eq!(*self >> row, 0, "rows enter at the back");
+            *self |= 1 << row;
+        }
+
+        fn remove(&mut self, row: usize) {
+            assert_eq!(self.trailing_zeros() as usize, row, "rows leave at the front");
+            *self ^= 1 << row;
+        }
+    }
+
+    #[test]
+    fn both_passes_see_each_row_of_a_frame_once() {
+        let mut random = fastrand::Rng::with_seed(1);
+        for len in (1..40).cycle().take(500) {
+            let frames = random_frames(&mut random, len);
+            let expected: Vec<u64> = frames.ranges().map(|range| range.map(|row| 1 << row).sum()).collect();
+            assert_eq!(frames.fold(0, |row| 1 << row, |a, b| a + b).collect::<Vec<u64>>(), expected);
+            assert_eq!(frames.slide(0u64, |rows, _| *rows).collect::<Vec<_>>(), expected);
+        }
+    }
+}

@@ -1,6 +1,7 @@
 //! One call of a window function.
 
 use std::fmt;
+use std::ops::Range;
 
 use aggrow_document::{Column, Decimal, Need, OwnedValue, Result};
 
@@ -8,7 +9,7 @@ use super::frame::Frame;
 use super::{Run, calculus, selections, sequences, spreads, statistics};
 use crate::expression::Expr;
 use crate::functions::dates::Unit;
-use crate::group::accumulation::Accumulation;
+use crate::group::accumulation::{Accumulation, Criterion, Function};
 
 #[derive(Clone, Debug)]
 pub enum Call {
@@ -56,9 +57,7 @@ impl Call {
 
     pub fn can_fail(&self) -> bool {
         match self {
-            Self::Accumulate(call, frame) => {
-                call.can_fail() || frame.is_range() || selections::refuses_to_slide(call.function, frame)
-            }
+            Self::Accumulate(call, frame) => call.can_fail() || frame.is_range(),
             Self::LinearFill(_) | Self::Measure { .. } => true,
             _ => self.input().is_some_and(Expr::can_fail),
         }
@@ -73,13 +72,20 @@ impl Call {
             Self::ExpMovingAvg { input, alpha } => Ok(sequences::smooth(run, &run.evaluate(input)?, *alpha)),
             Self::Accumulate(call, frame) => {
                 let frames = frame.locate(run)?;
+                let read = |range: Range<usize>| match call.function {
+                    Function::One(Criterion::First) => range.start..range.end.min(range.start + 1),
+                    Function::One(Criterion::Last) => range.start.max(range.end.saturating_sub(1))..range.end,
+                    _ => range,
+                };
+                let values = run.evaluate_within(frames.ranges().map(read), |scope| call.values(scope))?;
                 Ok(frames.spread(match call.function.is_statistic() {
-                    true => statistics::evaluate(call, &run.evaluate(&call.argument)?, &frames),
-                    false => selections::evaluate(call, run, frame, &frames)?,
+                    true => statistics::evaluate(call, &values, &frames),
+                    false => selections::evaluate(call, run, values, &frames)?,
                 }))
             }
             Self::Measure { measure, input, frame } => {
-                let (frames, values) = (frame.locate(run)?, run.evaluate(input)?);
+                let frames = frame.locate(run)?;
+                let values = run.evaluate_within(frames.ranges(), |scope| input.evaluate(scope))?;
                 Ok(match measure {
                     Measure::Covariance { is_sample } => {
                         frames.spread(spreads::covariances(&values, &frames, *is_sample))

@@ -124,6 +124,26 @@ impl Run<'_> {
         expr.evaluate(&Scope::new(&self.documents))
     }
 
+    /// Evaluates so that only the rows in the ranges, whose ends never fall, can raise an error.
+    fn evaluate_within(
+        &self,
+        ranges: impl Iterator<Item = Range<usize>>,
+        evaluate: impl Fn(&Scope) -> Result<Column>,
+    ) -> Result<Column> {
+        let scope = Scope::new(&self.documents);
+        evaluate(&scope).or_else(|_| {
+            let mut is_read = Vec::with_capacity(self.len());
+            for range in ranges {
+                is_read.resize(is_read.len().max(range.start), false);
+                is_read.resize(is_read.len().max(range.end), true);
+            }
+            is_read.resize(self.len(), false);
+            let read = Column::pack(&is_read, |is_read| is_read);
+            let values = evaluate(&scope.filter(&read))?;
+            Ok(Column::merge(&read, &values, &Column::missing(self.len() - values.len())))
+        })
+    }
+
     /// The field that the run is sorted by, as an expression sees it.
     fn axis(&self) -> Result<Column> {
         self.evaluate(&Expr::Path(self.order.keys[0].path.clone()))

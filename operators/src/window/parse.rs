@@ -132,7 +132,10 @@ impl Parser<'_> {
             Function::named(name).ok_or_else(|| error!(FAILED_TO_PARSE, "unknown window function {name}"))?;
         let call = Accumulation::parse(function, operand, self.context)?;
         call.count.as_ref().map(|n| count(n.as_constant().unwrap_or(Value::Missing))).transpose()?;
-        Ok(Call::Accumulate(call, self.frame()?))
+        let frame = self.frame()?;
+        let can_slide = function != Function::MergeObjects;
+        ensure!(can_slide || !frame.slides(), 5461500, "the window of {name} must start \"unbounded\"");
+        Ok(Call::Accumulate(call, frame))
     }
 
     fn number(&self, name: &str, operand: Value, numbering: Numbering) -> Result<Call> {

@@ -7,10 +7,9 @@ use aggrow_document::column::{Builder, Lists};
 use aggrow_document::{Column, Kind, Result, Value, code, ensure, write};
 use hashbrown::HashMap;
 
-use super::frame::Frame;
 use super::frames::{Frames, Slider};
 use super::{Run, take_or};
-use crate::expression::{Expr, Scope};
+use crate::expression::Expr;
 use crate::group::accumulation::{Accumulation, Criterion, Function, count};
 use crate::group::accumulators::lists_of;
 use crate::group::ordering::{RowOrder, order_words};
@@ -18,13 +17,8 @@ use crate::group::ordering::{RowOrder, order_words};
 /// The most values that the arrays of one field may hold for the documents that are computed together.
 const MAX_ELEMENTS: usize = 1 << 27;
 
-pub fn refuses_to_slide(function: Function, frame: &Frame) -> bool {
-    function == Function::MergeObjects && frame.slides()
-}
-
-pub(super) fn evaluate(call: &Accumulation, run: &Run, frame: &Frame, frames: &Frames) -> Result<Column> {
-    ensure!(!refuses_to_slide(call.function, frame), 5461500, "the window of $mergeObjects must start \"unbounded\"");
-    let (values, frames) = &counted(call.function, call.values(&Scope::new(&run.documents))?, frames);
+pub(super) fn evaluate(call: &Accumulation, run: &Run, values: Column, frames: &Frames) -> Result<Column> {
+    let (values, frames) = &counted(call.function, values, frames);
     let keys = || run.order.collation().keys(values);
     let limit = call.count.as_ref().and_then(Expr::as_constant).map_or(Ok(1), count)?;
     match call.function {

@@ -5,69 +5,61 @@
 
 use std::ops::Range;
 
-use aggrow_document::{Column, Kind, Value};
+use aggrow_document::column::Values;
+use aggrow_document::{Column, Kind, Result, Value};
 
 use super::frames::{Frames, Slider};
-use super::sums::{Carried, NonFinite};
-use crate::group::accumulators::{Moments, collect_numbers, lists_of, read_doubles};
-
-/// The totals of a frame's finite rows.
-#[derive(Clone, Copy, Default)]
-struct Sums {
-    count: f64,
-    xs: Carried,
-    ys: Carried,
-    /// The sum of the products of each pair's distances from the means.
-    spread: Carried,
-    /// MongoDB forgets these whenever the last finite row leaves.
-    non_finite: NonFinite,
-}
-
-impl Sums {
-    fn covariance(self, is_sample: bool) -> Option<f64> {
-        let freedom = self.count - f64::from(is_sample);
-        (freedom > 0.0).then(|| self.spread.total / freedom)
-    }
-}
+use super::sums::{Carried, RunningTotal, is_finite};
+use crate::functions::scalars::arithmetic::{add, divide, multiply, subtract};
+use crate::group::accumulators::{Moments, collect_numbers, lists_of};
 
 pub fn deviations(numbers: &[f64], frames: &Frames, is_sample: bool) -> Column {
     if !frames.slides {
         let moments = frames.fold(Moments::default(), |row| Moments::of(numbers[row]), Moments::join);
         return collect_numbers(moments.map(|moments| moments.deviation(is_sample)));
     }
-    let slider = Deviation { numbers, sums: Sums::default(), non_finite: 0 };
-    collect_numbers(frames.slide(slider, |Deviation { sums, non_finite, .. }, _| match sums.covariance(is_sample) {
-        Some(variance) if *non_finite <= 0 && (variance < 0.0 || sums.count == 1.0) => {
-            sums.spread = Carried::default();
-            Value::Int(0)
-        }
-        Some(variance) if *non_finite <= 0 => Value::Double(variance.sqrt()),
-        _ => Value::Null,
-    }))
+    collect_numbers(frames.slide(Deviation { numbers, ..Deviation::default() }, |slider, _| slider.result(is_sample)))
 }
 
+#[derive(Default)]
 struct Deviation<'a> {
     numbers: &'a [f64],
-    sums: Sums,
-    non_finite: i64,
+    /// How many of the numbers are finite. When the last of those leaves, MongoDB forgets the others too.
+    count: f64,
+    non_finite: f64,
+    total: Carried,
+    /// The sum of the squares of the numbers' distances from the mean.
+    spread: Carried,
 }
 
 impl Deviation<'_> {
     /// The update of Youngs and Cramer.
     #[inline]
     fn change(&mut self, row: usize, sign: f64) {
-        let (number, Sums { count, xs, spread, .. }) = (self.numbers[row], &mut self.sums);
+        let number = self.numbers[row];
         if !number.is_finite() {
-            self.non_finite += sign as i64;
-        } else if *count + sign == 0.0 {
+            self.non_finite += sign;
+        } else if self.count + sign == 0.0 {
             self.clear(row..row + 1);
         } else {
-            let distance = *count * number - xs.total;
-            if *count > 0.0 {
-                spread.add(distance * distance * sign / ((*count + sign) * *count));
+            let distance = self.count * number - self.total.total;
+            if self.count > 0.0 {
+                self.spread.add(distance * distance * sign / ((self.count + sign) * self.count));
             }
-            *count += sign;
-            xs.add(number * sign);
+            self.count += sign;
+            self.total.add(number * sign);
+        }
+    }
+
+    fn result(&mut self, is_sample: bool) -> Value<'static> {
+        let freedom = self.count - f64::from(is_sample);
+        if self.non_finite > 0.0 || freedom <= 0.0 {
+            Value::Null
+        } else if self.spread.total < 0.0 || self.count == 1.0 {
+            self.spread = Carried::default();
+            Value::Int(0)
+        } else {
+            Value::Double((self.spread.total / freedom).sqrt())
         }
     }
 }
@@ -82,7 +74,7 @@ impl Slider for Deviation<'_> {
     }
 
     fn clear(&mut self, _: Range<usize>) {
-        (self.sums, self.non_finite) = Default::default();
+        *self = Self { numbers: self.numbers, ..Self::default() };
     }
 }
 
@@ -91,50 +83,73 @@ pub fn covariances(pairs: &Column, frames: &Frames, is_sample: bool) -> Column {
     let lists = lists_of(pairs);
     let [xs, ys] = [0, 1].map(|position| lists.pick(|_, len| (len == 2).then_some(position)));
     let counted = &xs.has_kind(Kind::is_number) & &ys.has_kind(Kind::is_number);
-    let [xs, ys] = [xs, ys].map(|numbers| read_doubles(&numbers.filter(&counted)));
-    let slider = Covariance { xs: &xs, ys: &ys, sums: Sums::default() };
-    collect_numbers(frames.among(&counted).slide(
-        slider,
-        |Covariance { sums, .. }, _| match sums.covariance(is_sample) {
-            Some(_) if sums.count == 1.0 => Value::Double(0.0),
-            Some(covariance) => Value::Double(sums.non_finite.total().unwrap_or(covariance)),
-            None => Value::Null,
-        },
-    ))
+    let slider = Covariance { pairs: [xs, ys].map(|numbers| numbers.filter(&counted).values()), sums: Sums::default() };
+    collect_numbers(frames.among(&counted).slide(slider, |Covariance { sums, .. }, _| {
+        match (sums.count, sums.count - i64::from(is_sample)) {
+            (_, ..=0) => Value::Null,
+            (1, _) => Value::Double(0.0),
+            (_, freedom) => number(divide(sums.spread.result(true, false), Value::Double(freedom as f64))),
+        }
+    }))
 }
 
-struct Covariance<'a> {
-    xs: &'a [f64],
-    ys: &'a [f64],
+struct Covariance {
+    pairs: [Values; 2],
     sums: Sums,
 }
 
-impl Slider for Covariance<'_> {
-    fn add(&mut self, row: usize) {
-        let (x, y, Sums { count, xs, ys, spread, non_finite }) = (self.xs[row], self.ys[row], &mut self.sums);
-        if !(x.is_finite() && y.is_finite()) {
-            return non_finite.change(x + y, 1);
+#[derive(Default)]
+struct Sums {
+    /// How many of the pairs are finite.
+    count: i64,
+    xs: RunningTotal,
+    ys: RunningTotal,
+    /// The sum of the products of each pair's distances from the means.
+    spread: RunningTotal,
+}
+
+impl Covariance {
+    /// The distances are those of x from the mean without the pair, and of y from the mean with it.
+    fn change(&mut self, row: usize, sign: i64) {
+        let (x, y, sums) = (self.pairs[0].get(row), self.pairs[1].get(row), &mut self.sums);
+        if !(is_finite(x) && is_finite(y)) {
+            return sums.spread.change(number(add(x, y)), sign);
         }
-        let distance = x - xs.total / count.max(1.0);
-        *count += 1.0;
-        xs.add(x);
-        ys.add(y);
-        spread.add(distance * (y - ys.total / *count));
+        sums.count += sign;
+        if sums.count == 0 {
+            return *sums = Sums::default();
+        }
+        let (dx, dy) = if sign > 0 {
+            let dx = distance(x, &sums.xs);
+            sums.xs.change(x, sign);
+            sums.ys.change(y, sign);
+            (dx, distance(y, &sums.ys))
+        } else {
+            let dy = distance(y, &sums.ys);
+            sums.xs.change(x, sign);
+            sums.ys.change(y, sign);
+            (distance(x, &sums.xs), dy)
+        };
+        sums.spread.change(number(multiply(dx, dy)), sign);
+    }
+}
+
+fn distance<'a>(value: Value<'a>, from: &RunningTotal) -> Value<'a> {
+    let mean = from.result(true, true);
+    if mean.is_nullish() { value } else { number(subtract(value, mean)) }
+}
+
+fn number(arithmetic: Result<Value>) -> Value {
+    arithmetic.expect("the operands are numbers, and no divisor is zero")
+}
+
+impl Slider for Covariance {
+    fn add(&mut self, row: usize) {
+        self.change(row, 1);
     }
 
     fn remove(&mut self, row: usize) {
-        let (x, y, Sums { count, xs, ys, spread, non_finite }) = (self.xs[row], self.ys[row], &mut self.sums);
-        if !(x.is_finite() && y.is_finite()) {
-            return non_finite.change(x + y, -1);
-        }
-        if *count == 1.0 {
-            return self.clear(row..row + 1);
-        }
-        let distance = y - ys.total / *count;
-        *count -= 1.0;
-        xs.add(-x);
-        ys.add(-y);
-        spread.add(-(x - xs.total / *count) * distance);
+        self.change(row, -1);
     }
 
     fn clear(&mut self, _: Range<usize>) {

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use aggrow_document::column::Data;
-use aggrow_document::{Column, Kind, Value};
+use aggrow_document::{Column, Decimal, Kind, Value};
 
 use super::frames::{Frames, Slider};
 use crate::group::accumulators::{Doubles, Total, collect_numbers};
@@ -23,23 +23,6 @@ impl Carried {
         let taken = total - self.total;
         self.error = (self.error - (term - number)) + ((self.total - (total - taken)) + (term - taken));
         self.total = total;
-    }
-}
-
-/// How often NaN and each infinity occur. They are kept out of totals, from which they could not be taken back.
-#[derive(Clone, Copy, Default)]
-pub struct NonFinite([i64; 3]);
-
-impl NonFinite {
-    pub fn change(&mut self, number: f64, sign: i64) {
-        self.0[if number.is_nan() { 0 } else { 1 + usize::from(number < 0.0) }] += sign;
-    }
-
-    /// Their sum, if there are any.
-    #[inline]
-    pub fn total(self) -> Option<f64> {
-        let all = [f64::NAN, f64::INFINITY, f64::NEG_INFINITY].into_iter().zip(self.0);
-        all.filter(|&(_, count)| count > 0).map(|(number, _)| number).reduce(|a, b| a + b)
     }
 }
 
@@ -63,66 +46,72 @@ pub fn sums(numbers: &Column, frames: &Frames, is_mean: bool) -> Column {
 }
 
 fn running<'a>(number: impl Fn(usize) -> Value<'a>, frames: &Frames, is_mean: bool) -> Column {
-    let slider = Running { number, state: State::default() };
-    collect_numbers(frames.slide(slider, |slider, _| slider.state.result(frames.slides, is_mean)))
+    let slider = Running { number, total: RunningTotal::default() };
+    collect_numbers(frames.slide(slider, |slider, _| slider.total.result(frames.slides, is_mean)))
 }
 
 struct Running<F> {
     number: F,
-    state: State,
+    total: RunningTotal,
 }
 
+/// A total of numbers of any types, from which numbers can be taken back.
 #[derive(Clone, Copy, Default)]
-struct State {
-    /// Of the doubles, this has only the count.
-    total: Total,
+pub struct RunningTotal {
+    integers: i128,
     /// The sum of all but the decimals.
     binary: Carried,
-    non_finite: NonFinite,
+    decimal: Decimal,
+    /// How many ints, longs, doubles and decimals it holds.
+    counts: [i64; 4],
+    /// How often each of [`NON_FINITE`] occurs. They are kept out of the sums, as they could not be taken back.
+    non_finite: [i64; 3],
 }
 
-impl State {
+const NON_FINITE: [f64; 3] = [f64::NAN, f64::INFINITY, f64::NEG_INFINITY];
+
+impl RunningTotal {
+    /// Adds the number if `sign` is 1, and takes it back if that is -1.
     #[inline(always)]
-    fn change(&mut self, value: Value, sign: i64) {
-        let Total { integers, doubles, decimals } = &mut self.total;
-        let count = match value {
-            Value::Double(number) if number.is_finite() => {
-                self.binary.add(number * sign as f64);
-                &mut doubles.count
+    pub fn change(&mut self, value: Value, sign: i64) {
+        match value {
+            _ if !is_finite(value) => {
+                let is_negative = value.as_f64().is_some_and(|number| number < 0.0);
+                self.non_finite[if value.is_nan() { 0 } else { 1 + usize::from(is_negative) }] += sign;
             }
-            Value::Decimal(number) if number.is_finite() => {
-                decimals.total = if sign > 0 { decimals.total + number } else { decimals.total - number };
-                &mut decimals.count
+            Value::Double(number) => self.binary.add(number * sign as f64),
+            Value::Decimal(number) => {
+                self.decimal = if sign > 0 { self.decimal + number } else { self.decimal - number }
             }
-            Value::Double(_) | Value::Decimal(_) => {
-                self.non_finite.change(value.as_f64().unwrap_or_default(), sign);
-                if value.kind() == Kind::Double { &mut doubles.count } else { &mut decimals.count }
+            Value::Int(number) => {
+                self.integers += i128::from(i64::from(number) * sign);
+                self.binary.add((i64::from(number) * sign) as f64);
             }
             _ => {
                 let number = i128::from(value.as_integer().unwrap_or_default()) * i128::from(sign);
-                integers.total += number;
-                if value.kind() == Kind::Long {
-                    // A long is added in two halves, each of which a double holds exactly.
-                    let low = number % (1 << 32);
-                    self.binary.add(low as f64);
-                    self.binary.add((number - low) as f64);
-                    &mut integers.longs
-                } else {
-                    self.binary.add(number as f64);
-                    &mut integers.ints
-                }
+                self.integers += number;
+                // A double holds each half of a long exactly.
+                self.binary.add((number % (1 << 32)) as i64 as f64);
+                self.binary.add((number / (1 << 32)) as i64 as f64 * (1u64 << 32) as f64);
             }
-        };
-        *count = count.wrapping_add_signed(sign);
+        }
+        let kinds = [Kind::Int, Kind::Long, Kind::Double, Kind::Decimal];
+        self.counts.iter_mut().zip(kinds).for_each(|(count, kind)| *count += sign * i64::from(value.kind() == kind));
     }
 
     #[inline(always)]
-    fn result(&self, slides: bool, is_mean: bool) -> Value<'static> {
-        let mut total = self.total;
-        if total.doubles.count > 0 || self.non_finite.total().is_some() {
-            let error = if slides && total.decimals.count == 0 { 0.0 } else { self.binary.error };
-            let sum = self.non_finite.total().unwrap_or(self.binary.total);
-            (total.doubles, total.integers.total) = (Doubles { total: sum, error, ..total.doubles }, 0);
+    pub fn result(&self, slides: bool, is_mean: bool) -> Value<'static> {
+        let [ints, longs, doubles, decimals] = self.counts.map(|count| count.max(0) as u64);
+        let present = NON_FINITE.into_iter().zip(self.non_finite).filter(|&(_, count)| count > 0);
+        let non_finite = present.map(|(number, _)| number).reduce(|a, b| a + b);
+        let mut total = Total::default();
+        (total.integers.ints, total.integers.longs) = (ints, longs);
+        (total.decimals.total, total.decimals.count) = (self.decimal, decimals);
+        if doubles > 0 || non_finite.is_some() {
+            let error = if slides && decimals == 0 { 0.0 } else { self.binary.error };
+            total.doubles = Doubles { total: non_finite.unwrap_or(self.binary.total), error, count: doubles };
+        } else {
+            total.integers.total = self.integers;
         }
         match total.result(is_mean) {
             Value::Long(total) if slides => Value::integer(total),
@@ -131,18 +120,27 @@ impl State {
     }
 }
 
+#[inline(always)]
+pub fn is_finite(number: Value) -> bool {
+    match number {
+        Value::Double(number) => number.is_finite(),
+        Value::Decimal(number) => number.is_finite(),
+        _ => true,
+    }
+}
+
 impl<'a, F: Fn(usize) -> Value<'a>> Slider for Running<F> {
     #[inline(always)]
     fn add(&mut self, row: usize) {
-        self.state.change((self.number)(row), 1);
+        self.total.change((self.number)(row), 1);
     }
 
     #[inline(always)]
     fn remove(&mut self, row: usize) {
-        self.state.change((self.number)(row), -1);
+        self.total.change((self.number)(row), -1);
     }
 
     fn clear(&mut self, _: Range<usize>) {
-        self.state = State::default();
+        self.total = RunningTotal::default();
     }
 }

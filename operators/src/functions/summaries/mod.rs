@@ -19,9 +19,12 @@ pub const FAMILIES: &[&[Operator]] = &[&[
     statistic("$stdDevSamp", |arguments| Ok(summarize(arguments, Deviation::new(true)))),
     Operator::new("$min", Signature::ANY, Kernel::Collated(extreme::<false>)).infallible(),
     Operator::new("$max", Signature::ANY, Kernel::Collated(extreme::<true>)).infallible(),
-    Operator::new("$median", Signature::Custom(parse_percentile), Kernel::Prepared(percentiles::<false>)).infallible(),
+    Operator::new("$median", Signature::Custom(parse_percentile), Kernel::Prepared(percentiles::<false>))
+        .infallible()
+        .unfolded(),
     Operator::new("$percentile", Signature::Custom(parse_percentile), Kernel::Prepared(percentiles::<true>))
-        .infallible(),
+        .infallible()
+        .unfolded(),
 ]];
 
 const fn statistic(name: &'static str, kernel: fn(&[Column]) -> Result<Column>) -> Operator {

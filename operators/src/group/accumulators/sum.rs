@@ -1,7 +1,7 @@
 //! `$sum` and `$avg`.
 
 use aggrow_document::column::{Data, Lists, rows_of};
-use aggrow_document::{Column, Decimal, Kind, Value};
+use aggrow_document::{Column, Decimal, Value};
 
 use super::total::{Decimals, Doubles, Integers, Total};
 use super::{Accumulator, Groups, States, collect_numbers, next_state, owners_of, read_words, words_column};
@@ -79,11 +79,14 @@ impl Accumulator for Sum {
         self.group_count = groups.count;
         let argument = inputs[0].flatten();
         if let Some(gaps) = argument.gaps() {
-            let others = &argument.has_kind(Kind::is_number) & &!gaps.filled();
-            let (regular, others) = (rows_of(gaps.filled()), rows_of(&others));
-            let strays: Column = argument.take(&others).values().iter().collect();
-            self.update(Groups { of_rows: &owners_of(&regular, groups), ..groups }, &[argument.take(&regular)], 0);
-            return self.update(Groups { of_rows: &owners_of(&others, groups), ..groups }, &[strays], 0);
+            let mut add = |rows: &[u32], values| {
+                self.update(Groups { of_rows: &owners_of(rows, groups), ..groups }, &[values], 0)
+            };
+            if let Some((rows, values)) = gaps.exceptions() {
+                add(rows, values.clone());
+            }
+            let rows = rows_of(gaps.filled());
+            return add(&rows, argument.take(&rows));
         }
         match argument.data() {
             Data::Int(numbers) => self.add_integers(groups, numbers.iter().map(|&number| number.into()), false),

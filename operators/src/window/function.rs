@@ -75,6 +75,8 @@ impl Call {
                 let read = |range: Range<usize>| match call.function {
                     Function::One(Criterion::First) => range.start..range.end.min(range.start + 1),
                     Function::One(Criterion::Last) => range.start.max(range.end.saturating_sub(1))..range.end,
+                    // MongoDB evaluates every document for a frame that slides.
+                    _ if frames.slides => 0..run.len(),
                     _ => range,
                 };
                 let values = run.evaluate_within(frames.ranges().map(read), |scope| call.values(scope))?;
@@ -85,7 +87,9 @@ impl Call {
             }
             Self::Measure { measure, input, frame } => {
                 let frames = frame.locate(run)?;
-                let values = run.evaluate_within(frames.ranges(), |scope| input.evaluate(scope))?;
+                let reads_all = frames.slides && !matches!(measure, Measure::Derivative(_));
+                let read = frames.ranges().map(|range| if reads_all { 0..run.len() } else { range });
+                let values = run.evaluate_within(read, |scope| input.evaluate(scope))?;
                 Ok(match measure {
                     Measure::Covariance { is_sample } => {
                         frames.spread(spreads::covariances(&values, &frames, *is_sample))

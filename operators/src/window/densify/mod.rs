@@ -5,12 +5,12 @@ mod parse;
 use std::fmt;
 
 use aggrow_document::column::Field;
-use aggrow_document::order::compare;
+use aggrow_document::order::{compare, equal};
 use aggrow_document::text::join;
 use aggrow_document::{Column, Kind, Name, Need, OwnedValue, Path, Result, Value, ensure};
 
 use crate::functions::dates::Unit;
-use crate::functions::scalars::arithmetic::add;
+use crate::functions::scalars::arithmetic::{add, subtract};
 use crate::group::index::Index;
 use crate::group::ordering::RowOrder;
 use crate::sort::SortOrder;
@@ -100,6 +100,13 @@ impl Densify {
                 let is_overlooked = cursor.is_none() && self.overlooks(low, value)?;
                 let (_, due) = cursor.get_or_insert((row, low.unwrap_or(value)));
                 if !is_overlooked {
+                    if matches!(self.extent, Extent::Full)
+                        && self.unit.is_none()
+                        && low.is_some_and(|low| equal(low, *due) && !equal(low, value))
+                    {
+                        // MongoDB starts a late partition from a step before the lowest value, which shows in the type.
+                        *due = self.after(subtract(*due, self.step.get())?)?;
+                    }
                     let is_before = |due, end| compare(due, end).is_lt();
                     series.add_while(due, row, |due| {
                         is_before(due, value) && limit.is_none_or(|end| is_before(due, end))

@@ -48,6 +48,7 @@ fn hash_sort_key(value: Value) -> u64 {
 }
 
 /// Which of 256 partitions each row's group belongs to. It depends on the keys' values alone.
+#[expect(clippy::redundant_closure, reason = "the closure makes each typed loop inline the hash")]
 pub fn partition(keys: &[Column]) -> Vec<u8> {
     let hashes = keys.iter().map(|key| {
         key.map_to_words(

@@ -21,7 +21,11 @@ fn assert_same_when_split(pipelines: &[&str]) {
     };
     let engines = [whole, split].map(|settings| Engine::new(settings).unwrap());
     for pipeline in pipelines {
-        let [expected, found] = engines.each_ref().map(|engine| run(engine, &source, pipeline).unwrap());
+        let [mut expected, mut found] = engines.each_ref().map(|engine| run(engine, &source, pipeline).unwrap());
+        if pipeline.contains("$group") {
+            expected.sort();
+            found.sort();
+        }
         assert!(!expected.is_empty() && found == expected, "{pipeline}");
     }
 }
@@ -37,12 +41,10 @@ fn accumulators_merge_their_states() {
               p: {$percentile: {input: '$amount', p: [0.2, 0.9], method: 'approximate'}},
               deviation: {$stdDevSamp: '$_id'}, all: {$concatArrays: '$one'}, set: {$setUnion: '$one'},
               merged: {$mergeObjects: {$cond: [{$mod: ['$_id', 7]}, {a: '$_id'}, {b: '$region', a: 0}]}}}},
-          {$set: {deviation: {$round: ['$deviation', 3]}, set: {$sortArray: {input: '$set', sortBy: 1}}}},
-          {$sort: {_id: 1}}]",
+          {$set: {deviation: {$round: ['$deviation', 3]}, set: {$sortArray: {input: '$set', sortBy: 1}}}}]",
         "[{$sort: {region: 1}},
           {$group: {_id: {$mod: [{$cond: [{$mod: ['$_id', 7]}, '$_id', {$toDouble: '$_id'}]}, 100]},
-              first: {$first: '$_id'}, last: {$lastN: {input: '$_id', n: 2}}, year: {$max: '$fiscal_year'}}},
-          {$sort: {_id: 1}}]",
+              first: {$first: '$_id'}, last: {$lastN: {input: '$_id', n: 2}}, year: {$max: '$fiscal_year'}}}]",
         "[{$project: {amount: 1}},
           {$bucketAuto: {groupBy: '$amount', buckets: 7, output: {n: {$count: {}}, last: {$last: '$_id'}}}}]",
     ]);

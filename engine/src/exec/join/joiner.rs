@@ -128,7 +128,8 @@ impl Joiner {
             self.compute(probe, rows).map_err(|error| self.origin.blame(error))
         };
         // Unwinding plain matches costs as much as finding them, so remembering them would gain nothing.
-        let may_remember = !self.lookup.is_volatile && !(self.lookup.is_plain() && self.lookup.unwind.is_some());
+        let is_only_unwound = self.lookup.is_plain() && self.lookup.unwind.is_some();
+        let may_remember = !self.lookup.is_volatile && !is_only_unwound;
         if may_remember && (self.bindings.is_some() || self.memo.is_worthwhile(&probe.hits, probe.foreign.table.len()))
         {
             return self.memo.results(probe, &compute, sink);

@@ -4,6 +4,7 @@ mod collections;
 mod order;
 mod shrink;
 mod stages;
+mod summaries;
 mod terms;
 
 use std::collections::BTreeMap;

@@ -4,6 +4,7 @@
 
 use super::collections::OTHER;
 use super::order::{self, ORDERED, SHUFFLING};
+use super::summaries::KEYS;
 use super::terms::{Terms, original_paths};
 use crate::documents::FIELDS;
 use crate::examples::Family;
@@ -27,7 +28,6 @@ const IDIOMS: [(&str, &str); 9] = [
 ];
 const LAST: &[&str] = &["$count", "$sortByCount", "$facet", "$densify"];
 const SORTING: [&str; 4] = ["$sort", "$setWindowFields", "$fill", "$facet"];
-const KEYS: &[&str] = &["small", "small", "word", "word", "bool", "int", "unit", "ints", "doc", "double"];
 
 impl Terms<'_> {
     /// `nesting` is how many levels of pipelines it may hold.
@@ -137,13 +137,13 @@ impl Terms<'_> {
         self.paths.retain(|(known, _)| known != path && !known.starts_with(&format!("{path}.")));
     }
 
-    fn define(&mut self, path: &str, field: &'static str) {
+    pub fn define(&mut self, path: &str, field: &'static str) {
         self.forget(path);
         self.paths.push((path.into(), field));
     }
 
     /// Up to three uses of operators, each as the value of a field that is named after its type.
-    fn uses(&mut self, family: Family, may_make_set: bool) -> Vec<(&'static str, Tree)> {
+    pub fn uses(&mut self, family: Family, may_make_set: bool) -> Vec<(&'static str, Tree)> {
         let mut uses: Vec<(&str, Tree)> = Vec::new();
         for _ in 0..self.random.usize(1..=3) {
             let Some(example) = self.example(family, None) else { break };
@@ -158,7 +158,7 @@ impl Terms<'_> {
         uses
     }
 
-    fn outputs(&mut self, uses: Vec<(&'static str, Tree)>) -> String {
+    pub fn outputs(&mut self, uses: Vec<(&'static str, Tree)>) -> String {
         uses.iter().filter(|(name, _)| *name != SET).for_each(|(name, _)| self.define(name, name));
         uses.iter().map(|(name, used)| format!("{name}: {used}, ")).collect()
     }
@@ -213,80 +213,6 @@ impl Terms<'_> {
             format!("{{$unwind: {{path: '${path}', preserveNullAndEmptyArrays: {}, {index}}}}}", self.chance(0.3));
         let renumber = "{$set: {n: {$add: [{$multiply: ['$n', 1009]}, {$ifNull: ['$index', 0]}]}}}";
         if keeps_n { format!("{stage}, {renumber}") } else { stage }
-    }
-
-    fn grouping(&mut self, name: &str, keeps_n: bool, may_make_set: bool) -> String {
-        let [first, second] = [(); 2].map(|()| self.pick(KEYS));
-        let (key, mut uses) = (self.key(first), self.uses(Family::Accumulator, may_make_set));
-        // A known difference: MongoDB's `$bucketAuto` merges documents in the order of `groupBy`.
-        uses.retain(|(_, used)| name != "$bucketAuto" || used.operator() != Some("$mergeObjects"));
-        let head = match (name, self.random.u8(..5)) {
-            ("$group", 0) => "_id: null".into(),
-            ("$group", 1) => format!("_id: {{a: {key}, b: {}}}", self.key(second)),
-            ("$group", _) => format!("_id: {key}"),
-            ("$bucket", _) => format!(
-                "groupBy: '${}', boundaries: [-5, 0, 2.5, 100], default: 'rest'",
-                self.path_of(&["int", "small", "double"])
-            ),
-            _ => format!("groupBy: '${}', buckets: {}", self.path_of(&["int", "small", "word"]), self.random.u8(1..5)),
-        };
-        let has_set = uses.iter().any(|(name, _)| *name == SET);
-        self.paths.clear();
-        let outputs = self.outputs(uses) + if keeps_n { "n: {$min: '$n'}" } else { "" };
-        let count = if has_set && self.chance(0.4) {
-            format!(", {{$set: {{{SET}: {{$size: '${SET}'}}}}}}")
-        } else {
-            String::new()
-        };
-        if name == "$group" {
-            self.paths.push(("_id".into(), first));
-            return format!("{{$group: {{{head}, {outputs}}}}}{count}");
-        }
-        format!("{{{name}: {{{head}, output: {{{outputs}}}}}}}{count}")
-    }
-
-    /// Within a document, MongoDB refuses a bare number or boolean, which aggrow reads as the field of that name.
-    fn key(&mut self, field: &'static str) -> Tree {
-        let key = self.expression(field, 1);
-        if key.operator().is_some() || key.value().as_str().is_some() { key } else { tree!("{{$literal: {key}}}") }
-    }
-
-    fn partition(&mut self) -> String {
-        if self.chance(0.4) {
-            String::new()
-        } else {
-            format!("partitionBy: '${}',", self.path_of(&["small", "bool", "word"]))
-        }
-    }
-
-    fn windows(&mut self, may_make_set: bool) -> String {
-        let (partition, mut uses) = (self.partition(), self.uses(Family::Window, may_make_set));
-        for (_, used) in uses.iter_mut().filter(|(_, used)| *used.get("window") != Tree::MISSING) {
-            let start = self.random.i8(-3..3);
-            let bounds = [start, start + self.random.i8(0..4)]
-                .map(|at| if self.chance(0.25) { "'unbounded'".into() } else { at.to_string() });
-            *used = used.with(&[1], tree!("{{{}: [{}]}}", self.pick(&["documents", "range"]), bounds.join(", ")));
-        }
-        let direction = if uses.iter().any(|(_, used)| *used.get("window").get("range") != Tree::MISSING) {
-            1
-        } else {
-            self.pick(&[1, -1])
-        };
-        format!("{{{partition} sortBy: {{n: {direction}}}, output: {{{}}}}}", self.outputs(uses))
-    }
-
-    /// Window operators that give documents that tie the same value.
-    fn windows_with_ties(&mut self) -> String {
-        let (partition, key) = (self.partition(), self.path_of(&["small", "int", "date"]));
-        let (direction, used) = self.pick(&[
-            (1, "$rank: {}"),
-            (-1, "$rank: {}"),
-            (-1, "$denseRank: {}"),
-            (1, "$count: {}, window: {range: [-2, 'current']}"),
-            (1, "$count: {}, window: {range: ['unbounded', 1], unit: 'month'}"),
-        ]);
-        self.define("place", "small");
-        format!("{{{partition} sortBy: {{'{key}': {direction}}}, output: {{place: {{{used}}}}}}}")
     }
 
     fn lookup(&mut self, nesting: u32) -> String {

@@ -21,8 +21,9 @@ impl Carried {
         let term = number + self.error;
         let total = self.total + term;
         let taken = total - self.total;
-        self.error = (self.error - (term - number)) + ((self.total - (total - taken)) + (term - taken));
-        self.total = total;
+        let error = (self.error - (term - number)) + ((self.total - (total - taken)) + (term - taken));
+        // The error means nothing once the total has overflowed.
+        *self = Self { total, error: if total.is_finite() { error } else { 0.0 } };
     }
 }
 

@@ -1,6 +1,7 @@
 //! Runs generated pipelines over generated collections, and shrinks each disagreement to a case of the corpus.
 
 mod collections;
+mod known;
 mod order;
 mod shrink;
 mod stages;
@@ -60,7 +61,9 @@ enum Verdict {
     /// mongod raises an error in work that no result depends on. aggrow raises it too in a part of the case.
     SkippedError,
     /// A known difference: only one engine rejects a bad constant in a `$lookup` that joins nothing.
-    EarlyError,
+    IdleLookup,
+    /// A known difference: each engine chose another of some equal numbers.
+    OtherTie,
 
     Disagreement,
 }
@@ -157,11 +160,8 @@ fn judge(pair: &mut Pair, seed: u64, mut case: Case) -> Result<Verdict> {
         }
         (next, failures) = (next + 1, failures + 1);
     }
-    let is_lookup = |stage: &Tree| stage.operator() == Some("$lookup");
-    let has_lookup = case.request.pipeline.places().iter().any(|place| is_lookup(case.request.pipeline.at(place)));
-    let unreached = if ours.is_some() { collections::MAIN } else { collections::OTHER };
-    if has_lookup && theirs.is_some() != ours.is_some() && case.collections[unreached].is_empty() {
-        return Ok(Verdict::EarlyError);
+    if let Some(verdict) = known::explain(&case, &answers) {
+        return Ok(verdict);
     }
     report(seed, case, &answers);
     Ok(Verdict::Disagreement)

@@ -76,7 +76,7 @@ impl Terms<'_> {
             (1, "$rank: {}"),
             (-1, "$rank: {}"),
             (-1, "$denseRank: {}"),
-            (1, "$count: {}, window: {range: [-2, 'current']}"),
+            (1, "$count: {}, window: {range: [-2, 0]}"),
             (1, "$count: {}, window: {range: ['unbounded', 1], unit: 'month'}"),
         ]);
         self.define("place", "small");

@@ -27,7 +27,7 @@ const IDIOMS: [(&str, &str); 9] = [
     ("$setWindowFields", "$match"), ("$group", "$match"), ("$group", "$sort"), ("$skip", "$limit"),
 ];
 const LAST: &[&str] = &["$count", "$sortByCount", "$facet", "$densify"];
-const SORTING: [&str; 4] = ["$sort", "$setWindowFields", "$fill", "$facet"];
+const SORTING: [&str; 5] = ["$sort", "$bucketAuto", "$setWindowFields", "$fill", "$facet"];
 
 impl Terms<'_> {
     /// `nesting` is how many levels of pipelines it may hold.

@@ -41,15 +41,15 @@ pub fn run(arguments: &Arguments) -> Result<bool> {
     let mut sweep =
         Sweep { pair: Pair::start(&arguments.mongod)?, probes: probes(), report: Report::default(), queries: 0 };
     sweep.load()?;
-    let (examples, mut disagreements) = (arguments.selection.examples(), 0);
+    let (examples, mut disagreements, mut known) = (arguments.selection.examples(), 0, 0);
     for examples in examples.chunk_by(|a, b| (a.family, &a.operator) == (b.family, &b.operator)) {
         examples.iter().try_for_each(|example| sweep.vary(example))?;
         let report = std::mem::take(&mut sweep.report);
         report.print(&format!("{:?} {}", examples[0].family, examples[0].operator), arguments.show);
-        disagreements += report.count();
+        (disagreements, known) = (disagreements + report.count(), known + report.known);
     }
     disagreements += sweep.report_unswept(&arguments.selection, &examples)?;
-    println!("{} queries, {disagreements} disagreements", sweep.queries);
+    println!("{} queries, {known} known differences, {disagreements} disagreements", sweep.queries);
     Ok(disagreements == 0)
 }
 

@@ -92,8 +92,13 @@ pub fn run(arguments: &Arguments) -> Result<bool> {
 }
 
 fn request(seed: u64, vocabulary: &Vocabulary) -> Request {
-    let mut terms =
-        Terms { random: Rng::with_seed(seed), vocabulary, paths: terms::original_paths(), variables: Vec::new() };
+    let mut terms = Terms {
+        random: Rng::with_seed(seed),
+        vocabulary,
+        paths: terms::original_paths(),
+        variables: Vec::new(),
+        has_ties: false,
+    };
     let mut request = Request::new(collections::MAIN, Vec::new());
     if terms.chance(0.1) {
         request.collation =

@@ -27,7 +27,7 @@ const IDIOMS: [(&str, &str); 9] = [
     ("$setWindowFields", "$match"), ("$group", "$match"), ("$group", "$sort"), ("$skip", "$limit"),
 ];
 const LAST: &[&str] = &["$count", "$sortByCount", "$facet", "$densify"];
-const SORTING: [&str; 5] = ["$sort", "$bucketAuto", "$setWindowFields", "$fill", "$facet"];
+const SORTING: [&str; 4] = ["$sort", "$setWindowFields", "$fill", "$facet"];
 
 impl Terms<'_> {
     /// `nesting` is how many levels of pipelines it may hold.
@@ -55,6 +55,7 @@ impl Terms<'_> {
             let keeps_n = !is_outermost
                 || later.iter().any(|name| SORTING.contains(name) || (is_shuffled && ORDERED.contains(name)));
             let text = self.stage(name, keeps_n, nesting, is_outermost);
+            self.has_ties |= !keeps_n && ["$unwind", "$group", "$bucket", "$bucketAuto"].contains(name);
             stages.extend(tree!("[{text}]").children().into_iter().cloned());
         }
         if !is_outermost && order::is_defined(&Tree::Array(stages.clone())) != Some(true) {

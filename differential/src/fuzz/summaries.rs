@@ -14,6 +14,7 @@ impl Terms<'_> {
         let (key, mut uses) = (self.key(first), self.uses(Family::Accumulator, may_make_set));
         // A known difference: MongoDB's `$bucketAuto` merges documents in the order of `groupBy`.
         uses.retain(|(_, used)| name != "$bucketAuto" || used.operator() != Some("$mergeObjects"));
+        uses.retain(|(_, used)| !self.has_ties || *used.at(&[0]).get("sortBy") == Tree::MISSING);
         let head = match (name, self.random.u8(..5)) {
             ("$group", 0) => "_id: null".into(),
             ("$group", 1) => format!("_id: {{a: {key}, b: {}}}", self.key(second)),

@@ -27,6 +27,8 @@ pub struct Terms<'a> {
     pub paths: Vec<(String, &'static str)>,
     /// Likewise for the variables, with their `$$`.
     pub variables: Vec<(String, &'static str)>,
+    /// Whether `n` no longer tells the documents apart.
+    pub has_ties: bool,
 }
 
 /// The paths of the generated documents.

@@ -95,6 +95,16 @@ fn every_dialect_of_csv_gives_the_same_documents() {
         read("a.csv", "a;b\n1,234;x\n")
             .contains("line 2, field 'a': the comma in 1,234 may mark decimals or thousands")
     );
+    assert!(
+        read("a.csv", "a,b\n01/03/2024,x\n")
+            .contains("line 2, field 'a': 01/03/2024 may have the day or the month first")
+    );
+    assert_eq!(read("a.csv", "_id,a\n\"1,234.5\",01/03/2024\n"), r#"{_id: "1,234.5", a: "01/03/2024"}"#);
+    for day in ["2024/03/15", "15/3/2024", "3/15/2024 12:00 AM", "15.03.2024", "15 Mar 2024", "March 15, 2024"] {
+        let expected = r#"{day: ISODate("2024-03-15T00:00:00.000Z"), n: 1234.5}"#;
+        assert_eq!(read("a.csv", format!("day,n\n\"{day}\",\"1,234.5\"")), expected);
+        assert_eq!(read("a.csv", format!("day;n\n{day};1.234,5")), expected);
+    }
     assert!(read("a.csv", "a,a\n1,2\n").contains("two columns are named 'a'"));
 }
 

@@ -4,7 +4,8 @@ use aggrow_document::{Document, Kind, Name, Need, Path, Result, code, ensure, er
 use csv::ByteRecord;
 use hashbrown::HashMap;
 
-use super::{cell, is_blank, reader};
+use super::cell::{self, Writer};
+use super::{is_blank, reader};
 use crate::ReadOptions;
 
 const SEPARATORS: [u8; 4] = *b",;\t|";
@@ -15,6 +16,7 @@ pub struct Header {
     /// Up to the last column that has a name.
     pub width: usize,
     root: Branch,
+    writer: Writer,
     /// The columns without a name, which must be blank.
     unnamed: Vec<usize>,
 }
@@ -80,7 +82,10 @@ impl Header {
     }
 
     fn new(names: &ByteRecord, separator: u8, options: &ReadOptions) -> Result<Self> {
-        let mut header = Self { separator, width: 0, root: Branch::default(), unnamed: Vec::new() };
+        let is_export = separator == b',' && names.iter().any(|name| name == b"_id");
+        let writer =
+            if is_export { Writer::Mongoexport } else { Writer::Other { has_decimal_commas: separator == b';' } };
+        let mut header = Self { separator, writer, width: 0, root: Branch::default(), unnamed: Vec::new() };
         for (column, name) in names.iter().enumerate() {
             let name = str::from_utf8(name).map_err(|_| error!(code::FAILED_TO_PARSE, "the text is not UTF-8"))?.trim();
             if name.is_empty() {
@@ -141,7 +146,7 @@ impl Header {
             return Ok(nested);
         };
         ensure!(nested == Kind::Missing, code::FAILED_TO_PARSE, "both it and a field inside it have a value");
-        cell::write(str::from_utf8(text).unwrap_or_default(), branch.stays_text, self.separator == b';', out)
+        cell::write(str::from_utf8(text).unwrap_or_default(), branch.stays_text, self.writer, out)
     }
 }
 

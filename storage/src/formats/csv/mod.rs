@@ -2,6 +2,7 @@
 
 mod cell;
 mod header;
+mod spellings;
 
 use std::sync::Arc;
 

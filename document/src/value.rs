@@ -114,7 +114,7 @@ impl<'a> Value<'a> {
     }
 
     /// Appends the value's BSON payload.
-    #[inline]
+    #[inline(always)]
     pub fn encode(self, out: &mut Vec<u8>) {
         match self {
             Self::Missing | Self::Null | Self::Undefined | Self::MinKey | Self::MaxKey => {}

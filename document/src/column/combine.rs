@@ -147,20 +147,18 @@ impl Column {
             return Self::dictionary(codes, Entries::new(&Self::from_iter([unmarked, marked])));
         }
         let gap = [Gap::Missing, Gap::Null].into_iter().find(|gap| unmarked.kind() == Some(gap.value().kind()));
-        let are_exceptions =
-            unmarked.len * ROWS_PER_EXCEPTION <= mask.len() && unmarked.flatten().kind() != marked.kind();
+        let are_exceptions = unmarked.len * ROWS_PER_EXCEPTION <= mask.len() && unmarked.kind() != marked.kind();
         if (gap.is_some() || are_exceptions) && marked.gaps.is_none() && marked.is_typed() && !marked.is_nested() {
-            // A gap's slot may hold anything, so it repeats the value before it.
-            let mut seen = 0u32;
-            let source = |is_marked: bool| {
-                seen += u32::from(is_marked);
-                seen.saturating_sub(1)
-            };
-            let spread = marked.take(&mask.iter().map(source).collect::<Vec<_>>());
+            let spread = marked.spread(mask);
             return match gap {
                 Some(gap) => spread.with_gaps(Some(Gaps::new(mask.clone(), gap))),
-                None => spread.with_exceptions(&!mask, unmarked.values().iter()),
+                None => spread.patched(&!mask, unmarked),
             };
+        }
+        if let (Data::Dictionary(dictionary), Some(value)) = (&marked.data, unmarked.as_constant())
+            && let Some(merged) = dictionary.spread(mask, value)
+        {
+            return merged;
         }
         let mut next = [marked.len as u32, 0];
         let source = |is_marked: bool| {

@@ -5,8 +5,8 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use arrow_buffer::ScalarBuffer;
 
-use super::{Column, Data};
-use crate::Kind;
+use super::{Column, Data, Mask, spread};
+use crate::{Kind, Value};
 
 /// A dictionary is worth a pass if it has at most this many entries for each row, since later batches share it.
 const ENTRIES_PER_ROW: usize = 16;
@@ -31,11 +31,13 @@ pub struct MemoKey(u64);
 
 impl MemoKey {
     pub(super) const OR_NULL: Self = Self(0);
+    const WITH_NULL: Self = Self(1);
+    const WITH_MISSING: Self = Self(2);
 }
 
 impl Default for MemoKey {
     fn default() -> Self {
-        static NEXT: AtomicU64 = AtomicU64::new(1);
+        static NEXT: AtomicU64 = AtomicU64::new(3);
         Self(NEXT.fetch_add(1, Ordering::Relaxed))
     }
 }
@@ -88,6 +90,18 @@ impl Dictionary {
             }
         };
         Some(Column::dictionary(self.codes.clone(), entries?))
+    }
+
+    /// Deals the codes out to the marked rows, and null or missing to the others, as one more entry that batches share.
+    pub(super) fn spread(&self, marked: &Mask, gap: Value) -> Option<Column> {
+        let key = match gap {
+            Value::Null => MemoKey::WITH_NULL,
+            Value::Missing => MemoKey::WITH_MISSING,
+            _ => return None,
+        };
+        let extended = self.map(key, |entries| Some(Column::concat(&[entries.clone(), Column::constant(gap, 1)])))?;
+        let Data::Dictionary(extended) = extended.data else { return None };
+        Some(Column::dictionary(spread(&self.codes, marked, self.entries.column.len as u32), extended.entries))
     }
 
     /// Applies a cheap function to the entries or to the rows, whichever are fewer.

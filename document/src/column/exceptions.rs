@@ -1,22 +1,49 @@
 //! Puts a few values of other types into a column without costing it its layout.
 
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 use super::gaps::{Exceptions, with_bits};
-use super::{Column, Data, Entries, Gaps, Lists, Mask, rows_of, uniform};
-use crate::{Kind, Value};
+use super::{Builder, Column, Data, Entries, Gaps, Lists, Mask, rows_of, uniform};
+use crate::Kind;
 
 /// With more than one exception in this many rows, the dynamic layout is quicker.
 pub(super) const ROWS_PER_EXCEPTION: usize = 4;
 
 impl Column {
-    /// Puts the values into rows of a typed column that has no exceptions yet.
-    pub(super) fn with_exceptions<'a>(self, rows: &Mask, values: impl Iterator<Item = Value<'a>>) -> Self {
-        let gaps = self.gaps_or_none();
-        let values: Vec<(u32, Value)> = rows.set_indices_u32().zip(values).collect();
-        let null = with_bits(&gaps.null, values.iter().map(|(row, value)| (*row, value.kind() == Kind::Null)));
-        let exceptions = values.into_iter().filter(|(_, value)| !matches!(value, Value::Null | Value::Missing));
-        self.with_gaps(Some(Gaps { filled: &gaps.filled & &!rows, null, exceptions: Exceptions::collect(exceptions) }))
+    /// Puts the values into the marked rows of a typed column that has no exceptions yet.
+    #[must_use]
+    pub fn patched(self, marked: &Mask, values: &Self) -> Self {
+        let (gaps, rows, values) = (self.gaps_or_none(), rows_of(marked), values.flatten());
+        let (is_null, is_other) = (
+            values.has_kind(|kind| kind == Kind::Null),
+            values.has_kind(|kind| !matches!(kind, Kind::Null | Kind::Missing)),
+        );
+        let null = with_bits(&gaps.null, rows.iter().copied().zip(&is_null));
+        let others = rows_of(&is_other);
+        let exceptions = Exceptions::new(others.iter().map(|&index| rows[index as usize]).collect(), || {
+            values.take(&others).plain()
+        });
+        self.with_gaps(Some(Gaps { filled: &gaps.filled & &!marked, null, exceptions }))
+    }
+
+    /// The same values in a layout that is fit to hold exceptions.
+    fn plain(self) -> Self {
+        if !self.is_nested() && self.gaps.is_none() {
+            return self;
+        }
+        let mut values = Builder::with_capacity(self.len);
+        (0..self.len).for_each(|row| values.push_with(|out| self.encode_row(row, out)));
+        values.finish_dynamic()
+    }
+
+    /// Both columns end to end, in the layout of the first if it has one, however many the others are.
+    fn followed_by(&self, others: &Self) -> Self {
+        if !self.is_typed() || self.is_nested() || self.kind().is_none() {
+            return Self::concat(&[self.clone(), others.clone()]);
+        }
+        let (own, all) = (self.len as u32, self.len + others.len);
+        let padded = self.take(&(0..all as u32).map(|row| if row < own { row } else { 0 }).collect::<Vec<_>>());
+        padded.patched(&Mask::collect_bool(all, |row| row >= self.len), others)
     }
 
     /// The values in the marked rows, and missing in the many others.
@@ -47,6 +74,8 @@ impl Column {
     }
 }
 
+static ONLY_NULL: LazyLock<Arc<Entries>> = LazyLock::new(|| Entries::new(&Column::constant(crate::Value::Null, 1)));
+
 /// Lays exceptions over batch after batch of a column. Batches that share dictionaries go on sharing one.
 #[derive(Default)]
 pub struct Blender {
@@ -63,12 +92,12 @@ impl Blender {
         if exceptions.is_empty() {
             return usual;
         }
-        let usual = usual.flatten();
+        let (usual, exceptions) = (usual.flatten(), &exceptions.flatten());
         let is_few = exceptions.len * ROWS_PER_EXCEPTION <= usual.len
             || !exceptions.has_kind(|kind| kind != Kind::Null).has_true();
         let clashes = usual.is_nested() && exceptions.has_kind(|kind| Some(kind) == usual.kind()).has_true();
         if is_few && !clashes && usual.is_typed() && usual.kind().is_some() {
-            return usual.with_exceptions(marked, exceptions.values().iter());
+            return usual.patched(marked, exceptions);
         }
         Column::merge(marked, exceptions, &usual.filter(&!marked))
     }
@@ -76,20 +105,22 @@ impl Blender {
     fn blend_codes(&mut self, usual: &Column, marked: &Mask, exceptions: &Column) -> Option<Column> {
         let Data::Dictionary(usual) = &usual.data else { return None };
         let known = self.joined.as_ref().filter(|[known, ..]| Arc::ptr_eq(known, usual.entries()));
-        let Data::Dictionary(exceptions) = &exceptions.data else {
-            let [.., joined] = known.filter(|_| exceptions.is_empty())?;
-            return Some(Column::dictionary(usual.codes().clone(), joined.clone()));
+        let (exceptions, entries): (&[u32], _) = match &exceptions.data {
+            _ if exceptions.is_empty() => return Some(Column::dictionary(usual.codes().clone(), known?[2].clone())),
+            Data::Dictionary(exceptions) => (exceptions.codes(), exceptions.entries()),
+            Data::Constant(value) if value.kind() == Kind::Null => (&vec![0; exceptions.len], &*ONLY_NULL),
+            _ => return None,
         };
-        let joined = match known.filter(|[_, known, _]| Arc::ptr_eq(known, exceptions.entries())) {
+        let joined = match known.filter(|[_, known, _]| Arc::ptr_eq(known, entries)) {
             Some([.., joined]) => joined.clone(),
             None => {
-                let (first, second) = (usual.entries(), exceptions.entries());
-                let joined = Entries::new(&Column::concat(&[first.column().clone(), second.column().clone()]));
+                let (first, second) = (usual.entries(), entries);
+                let joined = Entries::new(&first.column().followed_by(second.column()));
                 self.joined.insert([first.clone(), second.clone(), joined])[2].clone()
             }
         };
         let (mut codes, shift) = (usual.codes().to_vec(), usual.entries().column().len as u32);
-        rows_of(marked).into_iter().zip(exceptions.codes()).for_each(|(row, code)| codes[row as usize] = shift + code);
+        marked.set_indices_u32().zip(exceptions).for_each(|(row, code)| codes[row as usize] = shift + code);
         Some(Column::dictionary(codes, joined))
     }
 }

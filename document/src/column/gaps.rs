@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{Column, Data, Mask, take_bits, uniform};
+use super::{Column, Data, Mask, rows_of, take_bits, uniform};
 use crate::{Kind, Value};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -33,7 +33,7 @@ pub struct Gaps {
 #[derive(Debug)]
 pub(super) struct Exceptions {
     pub rows: Vec<u32>,
-    /// Always in the dynamic layout.
+    /// They have no exceptions of their own, and are neither a dictionary nor nested.
     pub values: Column,
 }
 
@@ -44,7 +44,11 @@ impl Exceptions {
             rows.push(row);
             values.push(value);
         }
-        (!rows.is_empty()).then(|| Arc::new(Self { rows, values: values.finish_dynamic() }))
+        Self::new(rows, || values.finish_dynamic())
+    }
+
+    pub fn new(rows: Vec<u32>, values: impl FnOnce() -> Column) -> Option<Arc<Self>> {
+        (!rows.is_empty()).then(|| Arc::new(Self { rows, values: values() }))
     }
 
     fn get(&self, row: u32) -> Option<Value<'_>> {
@@ -85,19 +89,33 @@ impl Gaps {
 
     pub(super) fn take(&self, rows: &[u32]) -> Self {
         let filled = take_bits(&self.filled, rows);
-        let exceptions = self.exceptions.as_ref().and_then(|exceptions| {
-            let exception = |row: usize| Some((row as u32, exceptions.get(rows[row])?));
-            Exceptions::collect((!&filled).set_indices().filter_map(exception))
-        });
-        let null = if self.null.has_true() { take_bits(&self.null, rows) } else { Mask::new_unset(rows.len()) };
-        Self { filled, null, exceptions }
+        let Some(Exceptions { rows: known, values }) = self.exceptions.as_deref() else {
+            let null = if self.null.has_true() { take_bits(&self.null, rows) } else { Mask::new_unset(rows.len()) };
+            return Self { filled, null, exceptions: None };
+        };
+        let (mut null, mut found, mut indexes) = (vec![0u64; rows.len().div_ceil(64)], Vec::new(), Vec::new());
+        for row in rows_of(&!&filled) {
+            let source = rows[row as usize];
+            if self.null.value(source as usize) {
+                null[row as usize / 64] |= 1 << (row % 64);
+            } else if let Ok(index) = known.binary_search(&source) {
+                found.push(row);
+                indexes.push(index as u32);
+            }
+        }
+        Self {
+            filled,
+            null: Mask::new(null.into(), 0, rows.len()),
+            exceptions: Exceptions::new(found, || values.take(&indexes)),
+        }
     }
 
     pub(super) fn slice(&self, start: usize, len: usize) -> Self {
         let exceptions = self.exceptions.as_ref().and_then(|exceptions| {
             let before = |row: usize| exceptions.rows.partition_point(|&other| (other as usize) < row);
-            let exception = |index: usize| (exceptions.rows[index] - start as u32, exceptions.values.scalar(index));
-            Exceptions::collect((before(start)..before(start + len)).map(exception))
+            let (first, end) = (before(start), before(start + len));
+            let rows = exceptions.rows[first..end].iter().map(|row| row - start as u32).collect();
+            Exceptions::new(rows, || exceptions.values.slice(first, end - first))
         });
         Self { filled: self.filled.slice(start, len), null: self.null.slice(start, len), exceptions }
     }
@@ -149,7 +167,10 @@ impl Column {
     #[must_use]
     pub fn or_null(&self) -> Self {
         match (&self.data, &self.gaps) {
-            (_, Some(gaps)) => self.clone().with_gaps(Some(Gaps { null: !&gaps.filled, ..gaps.clone() })),
+            (_, Some(gaps)) => {
+                let null = with_bits(&!&gaps.filled, gaps.each_exception().map(|(row, _)| (row, false)));
+                self.clone().with_gaps(Some(Gaps { null, ..gaps.clone() }))
+            }
             (Data::Constant(value), _) => Self::constant(value.get().or_null(), self.len),
             (Data::Dictionary(dictionary), _) if dictionary.entries().has_missing() => {
                 let mapped = dictionary.map(super::MemoKey::OR_NULL, |entries| Some(entries.or_null()));

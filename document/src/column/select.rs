@@ -74,6 +74,11 @@ pub fn take_bits(bits: &Mask, rows: &[u32]) -> Mask {
     if bits.len() <= 64 * rows.len() && !(bits.has_true() && bits.has_false()) {
         return uniform(bits.has_true(), rows.len());
     }
+    // A dictionary's gaps are its last entries.
+    let leading = if bits.len() <= 64 * rows.len() { bits.count_set_bits() } else { 0 };
+    if leading > 0 && !bits.slice(0, leading).has_false() {
+        return Column::pack(rows, |row| row < leading as u32);
+    }
     let (bytes, offset) = (bits.values(), bits.offset());
     Column::pack(rows, |row| {
         let bit = offset + row as usize;
@@ -101,6 +106,13 @@ pub fn filter_bits(bits: &Mask, marked: &Mask) -> Mask {
     }
     if !(marked & &!bits).has_true() {
         return Mask::new_set(marked.count_set_bits());
+    }
+    if super::has_long_runs(bits) {
+        let cleared = ranks(marked, &rows_of(&(marked & &!bits)));
+        return super::gaps::with_bits(
+            &Mask::new_set(marked.count_set_bits()),
+            cleared.into_iter().map(|row| (row, false)),
+        );
     }
     take_bits(bits, &rows_of(marked))
 }

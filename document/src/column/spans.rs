@@ -61,6 +61,10 @@ impl Spans {
         self.starts[row]
     }
 
+    pub(super) fn bounds(&self) -> (&[u64], &[u64]) {
+        (&self.starts, &self.ends)
+    }
+
     pub(super) fn bytes(&self) -> &Buffer {
         &self.bytes
     }

@@ -81,6 +81,20 @@ fn digits_end(bytes: &[u8], at: usize) -> Option<usize> {
     find(bytes, at, is_other).filter(|&end| end > at)
 }
 
+#[inline(always)]
+fn word<const KEEPS: bool, const N: usize>(
+    bytes: &[u8],
+    at: usize,
+    word: &[u8; N],
+    value: Value,
+    out: &mut Vec<u8>,
+) -> Option<(Kind, usize)> {
+    if bytes[at..].first_chunk() != Some(word) {
+        return None;
+    }
+    Some((if KEEPS { scalars::emit(value, out) } else { Kind::Null }, at + N))
+}
+
 /// The value of one to eight digits. At least eight bytes follow `at`.
 #[inline(always)]
 fn short_number(bytes: &[u8], at: usize, len: usize) -> u64 {
@@ -118,11 +132,7 @@ impl<'a> Records<'a> {
         out: &mut Vec<u8>,
     ) -> Option<(Kind, usize)> {
         let (bytes, start) = (self.text.as_bytes(), out.len());
-        let word = |word: &[u8], value, out: &mut Vec<u8>| {
-            bytes[at..]
-                .starts_with(word)
-                .then(|| (if KEEPS { scalars::emit(value, out) } else { Kind::Null }, at + word.len()))
-        };
+
         let read = match byte(bytes, at) {
             b'"' => closing_quote(bytes, at + 1).map(|end| {
                 if KEEPS {
@@ -137,9 +147,9 @@ impl<'a> Records<'a> {
             b'{' | b'[' if depth == MAX_DEPTH => None,
             b'{' => return self.document::<KEEPS>(field, at, depth + 1, out),
             b'[' => return self.array::<KEEPS>(field, at, depth + 1, out),
-            b't' => word(b"true", Value::Bool(true), out),
-            b'f' => word(b"false", Value::Bool(false), out),
-            _ => word(b"null", Value::Null, out),
+            b't' => word::<KEEPS, _>(bytes, at, b"true", Value::Bool(true), out),
+            b'f' => word::<KEEPS, _>(bytes, at, b"false", Value::Bool(false), out),
+            _ => word::<KEEPS, _>(bytes, at, b"null", Value::Null, out),
         };
         read.or_else(|| self.unusual_value(at, depth, KEEPS, out))
     }

@@ -13,7 +13,7 @@ pub type Read<T> = Result<T, String>;
 pub const OLD_BINARY: u8 = 2;
 pub const UUID: u8 = 4;
 
-#[inline]
+#[inline(always)]
 pub fn emit(value: Value, out: &mut Vec<u8>) -> Kind {
     value.encode(out);
     value.kind()

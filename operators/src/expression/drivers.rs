@@ -1,6 +1,6 @@
 //! The loops that run a plain function over columns.
 
-use aggrow_document::column::{Builder, Data, Mask, ScalarBuffer};
+use aggrow_document::column::{Builder, Data, Mask, ScalarBuffer, has_long_runs};
 use aggrow_document::{Column, Kind, Result, Value};
 use bumpalo::Bump;
 
@@ -111,6 +111,12 @@ fn typed_or_rows<const N: usize>(
     let filled = columns.iter().filter_map(Column::gaps).map(|gaps| gaps.filled().clone()).reduce(|a, b| &a & &b);
     let Some(filled) = filled else { return typed(&columns).map_or_else(|| by_rows(&columns), Ok) };
     let only = |mask: &Mask| columns.each_ref().map(|column| column.filter(mask));
+    // A gap's slot most often holds a value like the others, and then the loop may as well run over it.
+    if has_long_runs(&filled)
+        && let Some(regular) = typed(&columns)
+    {
+        return Ok(regular.patched(&!&filled, &by_rows(&only(&!&filled))?));
+    }
     match typed(&only(&filled)) {
         Some(regular) => Ok(Column::merge(&filled, &regular, &by_rows(&only(&!&filled))?)),
         None => by_rows(&columns),

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use aggrow_document::column::{Data, Entries};
+use aggrow_document::column::{Data, Entries, has_long_runs, rows_of};
 use aggrow_document::{Column, Kind, OwnedValue};
 
 const MAX_SLOTS: usize = 1 << 18;
@@ -33,7 +33,7 @@ impl Axis {
             Some(Axis::Range { kind, low: low.into(), high: high.into() })
         }
         match key.data() {
-            _ if key.gaps().is_some() => None,
+            _ if key.gaps().is_some_and(|gaps| !has_long_runs(gaps.filled())) => None,
             Data::Constant(value) => Some(Self::Constant(value.clone())),
             Data::Dictionary(dictionary) => Some(Self::Dictionary(dictionary.entries().clone())),
             Data::Bool(_) => Some(Self::Range { kind: Kind::Bool, low: 0, high: 1 }),
@@ -93,7 +93,7 @@ impl Axis {
 }
 
 impl Shortcut {
-    /// Each row's group, if the keys fit an array. `look_up` gets the first row of each slot that is still empty.
+    /// Each row's group, if the keys fit an array. `look_up` gets the gaps, and the first row of each empty slot.
     pub fn groups(&mut self, keys: &[Column], look_up: impl FnOnce(&[u32]) -> Vec<u32>) -> Option<Vec<u32>> {
         self.fit(keys)?;
         let mut combined = Vec::new();
@@ -107,14 +107,25 @@ impl Shortcut {
         };
         let read = |groups: &[u32]| slots.iter().map(|&slot| groups[slot as usize]).collect::<Vec<_>>();
         let mut groups = read(&self.slots);
-        if groups.iter().fold(0, |highest, &group| group.max(highest)) < EMPTY {
+        // A gap's slot holds some other value, so each gap is looked up.
+        let filled = keys.iter().filter_map(Column::gaps).map(|gaps| gaps.filled().clone()).reduce(|a, b| &a & &b);
+        if filled.is_none() && groups.iter().fold(0, |highest, &group| group.max(highest)) < EMPTY {
             return Some(groups);
         }
-        let unknown = aggrow_document::column::rows_of(&Column::pack(&groups, |group| group == EMPTY));
-        let mut is_first = |row: &u32| std::mem::replace(&mut self.slots[slots[*row as usize] as usize], 0) == EMPTY;
+        let is_gap = |row: u32| filled.as_ref().is_some_and(|filled| !filled.value(row as usize));
+        let unknown = Column::pack(&groups, |group| group == EMPTY);
+        let unknown = rows_of(&filled.as_ref().map_or(unknown.clone(), |filled| &unknown | &!filled));
+        let mut is_first =
+            |&row: &u32| is_gap(row) || std::mem::replace(&mut self.slots[slots[row as usize] as usize], 0) == EMPTY;
         let firsts: Vec<u32> = unknown.iter().copied().filter(&mut is_first).collect();
-        firsts.iter().zip(look_up(&firsts)).for_each(|(&row, group)| self.slots[slots[row as usize] as usize] = group);
-        unknown.iter().for_each(|&row| groups[row as usize] = self.slots[slots[row as usize] as usize]);
+        for (&row, group) in firsts.iter().zip(look_up(&firsts)) {
+            *if is_gap(row) { &mut groups[row as usize] } else { &mut self.slots[slots[row as usize] as usize] } =
+                group;
+        }
+        unknown
+            .into_iter()
+            .filter(|&row| !is_gap(row))
+            .for_each(|row| groups[row as usize] = self.slots[slots[row as usize] as usize]);
         Some(groups)
     }
 

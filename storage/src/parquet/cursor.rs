@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use aggrow_document::column::{Entries, Gap, Mask};
+use aggrow_document::column::{Entries, Gap, Mask, spread};
 use aggrow_document::{Column, Result};
 use parquet::column::page::PageReader;
 use parquet::file::metadata::ColumnChunkMetaData;
@@ -154,9 +154,7 @@ impl Dictionary {
             let is_value = Mask::collect_bool(gap_code + 1, |code| code != gap_code);
             self.entries = Entries::new(&Column::merge(&is_value, &self.values, &Column::constant(gap.value(), 1)));
         }
-        let mut spread = vec![gap_code as u32; filled.len()];
-        filled.set_indices().zip(codes).for_each(|(row, code)| spread[row] = code);
-        Column::dictionary(spread, self.entries.clone())
+        Column::dictionary(spread(&codes, filled, gap_code as u32), self.entries.clone())
     }
 }
 

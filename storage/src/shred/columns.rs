@@ -170,7 +170,7 @@ impl<'a> Shredder<'a> {
     #[inline(always)]
     pub fn push(&mut self, row: usize, value: At) -> usize {
         self.len = row + 1;
-        let size = match if value.kind == self.usual { value.kind } else { Kind::Missing } {
+        let size = match if value.kind() == self.usual { value.kind() } else { Kind::Missing } {
             Kind::Bool => self.values.put_fixed::<1>(row, value.fixed()),
             Kind::Int => self.values.put_fixed::<4>(row, value.fixed()),
             Kind::Long | Kind::Double | Kind::Date => self.values.put_fixed::<8>(row, value.fixed()),
@@ -245,7 +245,7 @@ impl<'a> Shredder<'a> {
         while let Some((_, element)) = next.map(Member::read) {
             let index = elements.len;
             elements.len += 1;
-            next = array.member_at(if element.kind == Kind::Null {
+            next = array.member_at(if element.kind() == Kind::Null {
                 element.payload
             } else {
                 elements.push(index, element)
@@ -257,18 +257,25 @@ impl<'a> Shredder<'a> {
         self.values.fill(row);
         let (mut next, mut after, mut is_in_order, mut has_others) = (document.first(), 0, true, false);
         while let Some(member) = next {
-            let expected = |position: usize| Some((Some(position), member.if_named(members.keys.get(position)?)?));
-            let (position, value) = expected(after).or_else(|| expected(after + 1)).unwrap_or_else(|| {
+            let (position, value) = if let Some(key) = members.keys.get(after)
+                && let Some(end) = member.name_end(key)
+            {
+                (after, member.at(end))
+            } else if let Some(key) = members.keys.get(after + 1)
+                && let Some(end) = member.name_end(key)
+            {
+                (after + 1, member.at(end))
+            } else {
                 let (name, value) = member.read();
-                (members.positions.get(name).copied(), value)
-            });
-            let end = match position.filter(|&position| self.children[position].len <= row) {
-                Some(position) => {
+                (members.positions.get(name).copied().unwrap_or(usize::MAX), value)
+            };
+            let end = match self.children.get_mut(position) {
+                Some(child) if child.len <= row => {
                     is_in_order &= position >= after;
                     after = position + 1;
-                    self.children[position].push(row, value)
+                    child.push(row, value)
                 }
-                None => {
+                _ => {
                     has_others = true;
                     value.end()
                 }

@@ -25,7 +25,7 @@ pub enum Class {
 impl Class {
     #[inline(always)]
     fn of(value: At) -> Self {
-        match value.kind {
+        match value.kind() {
             Kind::Binary => Self::Binary { subtype: value.fixed::<5>()[4] },
             Kind::Decimal => Self::of_decimal(Decimal::from_bytes(value.fixed())),
             kind => Self::Plain(kind),
@@ -110,7 +110,7 @@ impl Tally {
 
     #[inline(always)]
     fn observe(&mut self, value: At, depth: usize, nodes: &mut usize) -> Result<()> {
-        match value.kind {
+        match value.kind() {
             Kind::Document | Kind::Array if depth > TYPED_DEPTH => return check_depth(value.value(), depth),
             Kind::Document => self.observe_fields(value, depth, nodes)?,
             Kind::Array => self.observe_elements(value, depth, nodes)?,
@@ -132,17 +132,18 @@ impl Tally {
     fn observe_fields(&mut self, document: At, depth: usize, nodes: &mut usize) -> Result<()> {
         let (mut after, mut next) = (0, document.first());
         while let Some(member) = next {
-            let expected = |&(position, _): &(u32, u64)| {
-                Some((Some(position as usize), member.if_named(&self.fields[position as usize].1.key)?))
-            };
-            let (position, value) = self.streaks.get(after).and_then(expected).unwrap_or_else(|| {
+            let (position, value) = if let Some(&(position, _)) = self.streaks.get(after)
+                && let Some(end) = member.name_end(&self.fields[position as usize].1.key)
+            {
+                (position as usize, member.at(end))
+            } else {
                 let (name, value) = member.read();
-                (self.break_streak(after, name, nodes), value)
-            });
-            match position {
-                Some(position) => {
+                (self.break_streak(after, name, nodes).unwrap_or(usize::MAX), value)
+            };
+            match self.fields.get_mut(position) {
+                Some((_, field)) => {
                     self.streaks[after].1 += 1;
-                    self.fields[position].1.observe(value, depth + 1, nodes)?;
+                    field.observe(value, depth + 1, nodes)?;
                     after = position + 1;
                 }
                 None => check_depth(value.value(), depth + 1)?,

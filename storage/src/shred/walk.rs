@@ -8,7 +8,8 @@ use aggrow_document::{Kind, Value, payload_size};
 pub struct At<'a> {
     /// The outermost document.
     pub bytes: &'a [u8],
-    pub kind: Kind,
+    /// Where its type byte is.
+    start: usize,
     pub payload: usize,
 }
 
@@ -26,7 +27,12 @@ pub fn key(name: &[u8]) -> Prefix {
 
 impl<'a> At<'a> {
     pub fn root(bytes: &'a [u8]) -> Self {
-        Self { bytes, kind: Kind::Document, payload: 0 }
+        Self { bytes, start: 0, payload: 0 }
+    }
+
+    #[inline(always)]
+    pub fn kind(self) -> Kind {
+        if self.payload == 0 { Kind::Document } else { Kind::from_byte(self.bytes[self.start]) }
     }
 
     #[inline(always)]
@@ -36,11 +42,11 @@ impl<'a> At<'a> {
 
     #[inline(always)]
     pub fn end(self) -> usize {
-        self.payload + payload_size(self.kind, &self.bytes[self.payload..])
+        self.payload + payload_size(self.kind(), &self.bytes[self.payload..])
     }
 
     pub fn value(self) -> Value<'a> {
-        Value::decode(self.kind, &self.bytes[self.payload..self.end()])
+        Value::decode(self.kind(), &self.bytes[self.payload..self.end()])
     }
 
     /// The first member of a document or array.
@@ -57,14 +63,16 @@ impl<'a> At<'a> {
 }
 
 impl<'a> Member<'a> {
+    /// Its value, given where its name ends.
     #[inline(always)]
-    fn at(self, payload: usize) -> At<'a> {
-        At { bytes: self.bytes, kind: Kind::from_byte(self.bytes[self.start]), payload }
+    pub fn at(self, payload: usize) -> At<'a> {
+        At { bytes: self.bytes, start: self.start, payload }
     }
 
+    /// Where its name ends, if it is that one.
     #[inline(always)]
-    pub fn if_named(self, key: &Prefix) -> Option<At<'a>> {
-        key.end(self.bytes, self.start + 1).map(|payload| self.at(payload))
+    pub fn name_end(self, key: &Prefix) -> Option<usize> {
+        key.end(self.bytes, self.start + 1)
     }
 
     #[inline(always)]

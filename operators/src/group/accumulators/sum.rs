@@ -1,6 +1,6 @@
 //! `$sum` and `$avg`.
 
-use aggrow_document::column::{Data, Lists, rows_of};
+use aggrow_document::column::{Blender, Data, Lists, has_long_runs, runs};
 use aggrow_document::{Column, Decimal, Value};
 
 use super::total::{Decimals, Doubles, Integers, Total};
@@ -55,22 +55,34 @@ impl Sum {
         }
     }
 
-    /// The sum or the mean of each list, if the elements are all ints or all doubles.
+    /// The sum or the mean of each list, if nearly all of the elements are ints, or doubles.
     pub fn of_lists(lists: &Lists, is_mean: bool) -> Option<Column> {
         let elements = lists.elements().flatten();
         let ranges = lists.ranges().map(|range| range.start as usize..range.end as usize);
-        match (elements.data(), elements.gaps()) {
-            (Data::Int(numbers), None) => Some(collect_numbers(ranges.map(|range| {
+        let regular = match elements.data() {
+            _ if elements.gaps().is_some_and(|gaps| !has_long_runs(gaps.filled())) => return None,
+            Data::Int(numbers) => collect_numbers(ranges.map(|range| {
                 Total::of_ints(numbers[range.clone()].iter().map(|&number| i64::from(number)).sum(), range.len())
                     .result(is_mean)
-            }))),
-            (Data::Double(numbers), None) => Some(collect_numbers(ranges.map(|range| {
+            })),
+            Data::Double(numbers) => collect_numbers(ranges.map(|range| {
                 let mut doubles = Doubles::default();
                 numbers[range].iter().for_each(|&number| doubles.add(number, 1));
                 Total { doubles, ..Total::default() }.result(is_mean)
-            }))),
-            _ => None,
-        }
+            })),
+            _ => return None,
+        };
+        let Some(gaps) = elements.gaps() else { return Some(regular) };
+        // The few lists that have a gap are summed again, as groups.
+        let has_gap = lists.any(&!gaps.filled());
+        let irregular = Column::from(lists.with_elements(elements)).filter(&has_gap).arrays()?;
+        let mut sums = Box::new(Self::new(is_mean));
+        sums.update(
+            Groups { of_rows: &irregular.parents(), count: irregular.rows() },
+            std::slice::from_ref(irregular.elements()),
+            0,
+        );
+        Some(Blender::default().blend(regular, &has_gap, &sums.finish()))
     }
 }
 
@@ -78,21 +90,31 @@ impl Accumulator for Sum {
     fn update(&mut self, groups: Groups, inputs: &[Column], _: u64) {
         self.group_count = groups.count;
         let argument = inputs[0].flatten();
-        if let Some(gaps) = argument.gaps() {
-            let mut add = |rows: &[u32], values| {
-                self.update(Groups { of_rows: &owners_of(rows, groups), ..groups }, &[values], 0)
-            };
-            if let Some((rows, values)) = gaps.exceptions() {
-                add(rows, values.clone());
+        let runs: Vec<_> = match argument.gaps() {
+            Some(gaps) => {
+                if let Some((rows, values)) = gaps.exceptions() {
+                    self.update(
+                        Groups { of_rows: &owners_of(rows, groups), ..groups },
+                        std::slice::from_ref(values),
+                        0,
+                    );
+                }
+                runs(gaps.filled()).collect()
             }
-            let rows = rows_of(gaps.filled());
-            return add(&rows, argument.take(&rows));
-        }
+            None => std::iter::once(0..argument.len()).collect(),
+        };
+        let each = runs
+            .into_iter()
+            .filter(|run| !run.is_empty())
+            .map(|run| (Groups { of_rows: &groups.of_rows[run.clone()], ..groups }, run));
         match argument.data() {
-            Data::Int(numbers) => self.add_integers(groups, numbers.iter().map(|&number| number.into()), false),
-
-            Data::Long(numbers) => self.add_integers(groups, numbers.iter().copied(), true),
-            Data::Double(numbers) => self.add_doubles(groups, numbers),
+            Data::Int(numbers) => each.for_each(|(groups, run)| {
+                self.add_integers(groups, numbers[run].iter().map(|&number| number.into()), false)
+            }),
+            Data::Long(numbers) => {
+                each.for_each(|(groups, run)| self.add_integers(groups, numbers[run].iter().copied(), true))
+            }
+            Data::Double(numbers) => each.for_each(|(groups, run)| self.add_doubles(groups, &numbers[run])),
             Data::Constant(_) | Data::Dynamic(..) => {
                 for (group, value) in groups.of_rows.iter().zip(argument.values().iter()) {
                     let one = Groups { of_rows: std::slice::from_ref(group), ..groups };

@@ -42,7 +42,11 @@ impl MemoryPool for Pool {
     }
 
     fn try_grow(&self, reservation: &MemoryReservation, additional: usize) -> Result<()> {
-        if reservation.consumer().can_spill() || reservation.size() + additional > self.small {
+        let consumer = reservation.consumer();
+        // The last merge holds a batch or two of each sort, whatever their size.
+        let is_bounded =
+            reservation.size() + additional <= self.small || consumer.name().starts_with("SortPreservingMerge");
+        if consumer.can_spill() || !is_bounded {
             return self.shared.try_grow(reservation, additional);
         }
         self.shared.grow(reservation, additional);

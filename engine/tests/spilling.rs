@@ -23,6 +23,7 @@ fn group_and_sort_spill() {
     for (pipeline, is_ordered) in [
         ("[{$group: {_id: '$_id', n: {$sum: '$amount'}, last: {$last: '$region'}}}]", false),
         ("[{$group: {_id: {$mod: ['$_id', 5000]}, all: {$push: '$$ROOT'}}}]", false),
+        ("[{$group: {_id: {$mod: ['$_id', 5000]}, all: {$push: '$$ROOT'}}}, {$sort: {_id: 1}}]", true),
         ("[{$sort: {region: 1, fiscal_year: -1}}]", true),
     ] {
         let [mut expected, mut found] = [&engine(), &limited].map(|engine| run(engine, &source, pipeline).unwrap());

@@ -78,7 +78,7 @@ fn random_array(random: &mut Rng, len: usize, depth: usize) -> ArrayRef {
     let range = [1, 7, 1000, i32::MAX][random.usize(..4)];
     let numbers: Vec<i32> = (0..len).map(|_| random.i32(-range..range)).collect();
     let field = |name: String, array: &ArrayRef| {
-        Arc::new(Field::new(name, array.data_type().clone(), array.null_count() > 0 || len % 3 > 0))
+        Arc::new(Field::new(name, array.data_type().clone(), array.null_count() > 0 || !len.is_multiple_of(3)))
     };
     match random.u32(..if depth > 0 { 11 } else { 6 }) {
         0 => Arc::new(Int32Array::new(numbers.into(), nulls)),
@@ -89,7 +89,7 @@ fn random_array(random: &mut Rng, len: usize, depth: usize) -> ArrayRef {
         5 => Arc::new(
             numbers
                 .iter()
-                .zip(&nulls.unwrap())
+                .zip(nulls.iter().flatten())
                 .map(|(number, is_set)| is_set.then(|| number.to_string().repeat(*number as usize % 3)))
                 .collect::<StringArray>(),
         ),

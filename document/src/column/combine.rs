@@ -6,7 +6,7 @@ use arrow_buffer::{ArrowNativeType, BooleanBufferBuilder, ScalarBuffer};
 
 use super::exceptions::ROWS_PER_EXCEPTION;
 use super::gaps::Exceptions;
-use super::{Builder, Column, Data, Entries, Field, Gap, Gaps, Lists, Mask, uniform};
+use super::{Builder, Column, Data, Entries, Field, Gap, Gaps, Lists, Mask, spread, uniform};
 use crate::Kind;
 
 /// The payload of one variant of [`Data`] in each of the parts, which all have it.
@@ -147,7 +147,8 @@ impl Column {
             return Self::dictionary(codes, Entries::new(&Self::from_iter([unmarked, marked])));
         }
         let gap = [Gap::Missing, Gap::Null].into_iter().find(|gap| unmarked.kind() == Some(gap.value().kind()));
-        let are_exceptions = unmarked.len * ROWS_PER_EXCEPTION <= mask.len() && unmarked.kind() != marked.kind();
+        let are_exceptions = unmarked.len * ROWS_PER_EXCEPTION <= mask.len()
+            && (marked.kind().is_none() || unmarked.kind() != marked.kind());
         if (gap.is_some() || are_exceptions) && marked.gaps.is_none() && marked.is_typed() && !marked.is_nested() {
             let spread = marked.spread(mask);
             return match gap {
@@ -159,6 +160,13 @@ impl Column {
             && let Some(merged) = dictionary.spread(mask, value)
         {
             return merged;
+        }
+        if let (Data::Dictionary(dictionary), true) = (&marked.data, are_exceptions)
+            && dictionary.entries().column().len <= marked.len
+        {
+            let (entries, mut codes) = (dictionary.entries().column(), spread(dictionary.codes(), mask, 0));
+            (!mask).set_indices().zip(entries.len as u32..).for_each(|(row, code)| codes[row] = code);
+            return Self::dictionary(codes, Entries::new(&entries.followed_by(unmarked)));
         }
         let mut next = [marked.len as u32, 0];
         let source = |is_marked: bool| {

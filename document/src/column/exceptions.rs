@@ -37,7 +37,7 @@ impl Column {
     }
 
     /// Both columns end to end, in the layout of the first if it has one, however many the others are.
-    fn followed_by(&self, others: &Self) -> Self {
+    pub(super) fn followed_by(&self, others: &Self) -> Self {
         if !self.is_typed() || self.is_nested() || self.kind().is_none() {
             return Self::concat(&[self.clone(), others.clone()]);
         }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use aggrow_document::column::{Builder, Data, Dictionary, Entries, Spans};
+use aggrow_document::column::{Builder, Data, Dictionary, Entries, Mask, Spans};
 use aggrow_document::{Column, Kind, Value, sort_key};
 use foldhash::fast::RandomState;
 use hashbrown::{HashMap, HashTable};
@@ -202,31 +202,30 @@ impl Vocabulary {
     }
 
     pub fn decode(self, words: &[u64]) -> Column {
-        let (any, all) = words.iter().fold((0, TAG), |(any, all), word| (any | word & TAG, all & word));
-        let numbers = words.iter().map(|&word| word as i64 >> TAG_BITS);
-        let stored = self.stored.finish();
-        match all {
-            INT if any == all => Column::ints(numbers.map(|number| number as i32).collect::<Vec<_>>()),
-            LONG if any == all => Column::longs(numbers.collect::<Vec<_>>()),
-            DATE if any == all => Column::dates(numbers.collect::<Vec<_>>()),
-            _ if all & STORED != 0 => {
-                Column::dictionary(numbers.map(|number| number as u32).collect::<Vec<_>>(), Entries::new(&stored))
-            }
-            _ => {
-                let stored = stored.values();
-                let value = |(word, number): (&u64, i64)| match word & TAG {
-                    INT => Value::Int(number as i32),
-                    LONG => Value::Long(number),
-                    DATE => Value::Date(number),
-                    _ => stored.get(number as usize),
-                };
-                words.iter().zip(numbers).map(value).collect()
-            }
-        }
+        decode(words, &Entries::new(&self.stored.finish()))
     }
 
     pub fn memory_size(&self) -> usize {
         let tables = self.slots.allocation_size() + self.aliases.allocation_size() + self.by_sort_key.allocation_size();
         self.stored.memory_size() + tables + self.sort_key_bytes
+    }
+}
+
+/// Decodes the words that are like the middle one in a single loop, and then the others, which are most often few.
+fn decode(words: &[u64], stored: &Arc<Entries>) -> Column {
+    let class = |word: u64| (word & TAG).min(STORED);
+    let Some(usual) = words.get(words.len() / 2).map(|&word| class(word)) else { return Column::missing(0) };
+    let is_usual = Column::pack(words, |word| class(word) == usual);
+    if is_usual.has_false() {
+        let part = |marked: &Mask| decode(&marked.set_indices().map(|row| words[row]).collect::<Vec<_>>(), stored);
+        let most = if 2 * is_usual.count_set_bits() > words.len() { is_usual } else { !&is_usual };
+        return Column::merge(&most, &part(&most), &part(&!&most));
+    }
+    let numbers = words.iter().map(|&word| word as i64 >> TAG_BITS);
+    match usual {
+        INT => Column::ints(numbers.map(|number| number as i32).collect::<Vec<_>>()),
+        LONG => Column::longs(numbers.collect::<Vec<_>>()),
+        DATE => Column::dates(numbers.collect::<Vec<_>>()),
+        _ => Column::dictionary(numbers.map(|number| number as u32).collect::<Vec<_>>(), stored.clone()),
     }
 }

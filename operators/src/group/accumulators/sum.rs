@@ -82,7 +82,7 @@ impl Sum {
             std::slice::from_ref(irregular.elements()),
             0,
         );
-        Some(Blender::default().blend(regular, &has_gap, &sums.finish()))
+        Some(Blender::default().blend(regular, &has_gap, &sums.finish().remove(0)))
     }
 }
 

@@ -31,7 +31,7 @@ impl Plan {
 
     fn export_shredded(&self, format: Tabular, out: &mut (dyn Write + Send)) -> Result<usize> {
         let (mut spool, mut survey, mut sizes) = (Spool::new(&self.task), Survey::default(), Vec::new());
-        for chunks in self.run(|batch| Chunk::cut(&batch.0.into_column()))? {
+        for chunks in self.run(|batch| Chunk::cut(&batch.0.into_column(), Reader::Others))? {
             for chunk in chunks? {
                 survey.merge(&chunk.survey);
                 sizes.push(chunk.size());

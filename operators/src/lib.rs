@@ -8,6 +8,7 @@ mod functions;
 pub mod group;
 pub mod join;
 mod names;
+pub mod options;
 mod pattern;
 pub mod projection;
 pub mod query;

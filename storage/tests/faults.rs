@@ -10,7 +10,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use aggrow_document::text::{self, Purpose};
 use aggrow_document::{Column, Result};
 use aggrow_storage::Blob;
-use aggrow_storage::shred::Chunk;
+use aggrow_storage::shred::{Chunk, Reader};
 use aggrow_storage::store::{Hold, Local, Location, Nature, Store};
 use aggrow_storage::stored::Transaction;
 use bytes::Bytes;
@@ -89,8 +89,10 @@ fn documents(number: u32) -> Column {
 
 fn replace(folder: &Location, number: u32) -> Result<()> {
     let mut transaction = Transaction::begin(folder.clone())?;
-    let files =
-        [transaction.write(&Chunk::cut(&documents(number))?)?, transaction.write(&Chunk::cut(&documents(number))?)?];
+    let files = [
+        transaction.write(&Chunk::cut(&documents(number), Reader::Ourselves)?)?,
+        transaction.write(&Chunk::cut(&documents(number), Reader::Ourselves)?)?,
+    ];
     transaction.commit(|_| Ok(files.to_vec()))
 }
 

@@ -120,7 +120,7 @@ impl Blender {
             }
         };
         let (mut codes, shift) = (usual.codes().to_vec(), usual.entries().column().len as u32);
-        marked.set_indices_u32().zip(exceptions).for_each(|(row, code)| codes[row as usize] = shift + code);
+        rows_of(marked).into_iter().zip(exceptions).for_each(|(row, code)| codes[row as usize] = shift + code);
         Some(Column::dictionary(codes, joined))
     }
 }

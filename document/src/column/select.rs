@@ -88,7 +88,28 @@ pub fn take_bits(bits: &Mask, rows: &[u32]) -> Mask {
 
 /// The marked rows' numbers.
 pub fn rows_of(marked: &Mask) -> Vec<u32> {
-    let mut rows = Vec::with_capacity(marked.count_set_bits() + 1);
+    let count = marked.count_set_bits();
+    if count < marked.len() / 32 {
+        // Most words have at most two rows, and writing two regardless has no branch to mispredict.
+        let (mut rows, mut len) = (vec![0; count + 2], 0);
+        for (index, mut word) in marked.bit_chunks().iter_padded().enumerate() {
+            let end = len + word.count_ones() as usize;
+            loop {
+                for row in &mut rows[len..len + 2] {
+                    *row = 64 * index as u32 + word.trailing_zeros();
+                    word &= word.wrapping_sub(1);
+                }
+                if word == 0 {
+                    break;
+                }
+                len += 2;
+            }
+            len = end;
+        }
+        rows.truncate(count);
+        return rows;
+    }
+    let mut rows = Vec::with_capacity(count + 1);
     for (index, mut word) in marked.bit_chunks().iter_padded().enumerate() {
         rows.extend((0..word.count_ones()).map(|_| {
             let row = 64 * index as u32 + word.trailing_zeros();

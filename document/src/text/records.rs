@@ -134,15 +134,15 @@ impl<'a> Records<'a> {
         let (bytes, start) = (self.text.as_bytes(), out.len());
 
         let read = match byte(bytes, at) {
-            b'"' => closing_quote(bytes, at + 1).map(|end| {
+            b'"' if let Some(end) = closing_quote(bytes, at + 1) => {
                 if KEEPS {
                     // The closing quote makes room for the zero byte.
                     out.extend_from_slice(&((end - at) as u32).to_le_bytes());
                     append_range(out, bytes, at + 1, end - at);
                     out[start + 3 + end - at] = 0;
                 }
-                (Kind::String, end + 1)
-            }),
+                Some((Kind::String, end + 1))
+            }
             b'0'..=b'9' | b'-' => self.number::<KEEPS>(at, out),
             b'{' | b'[' if depth == MAX_DEPTH => None,
             b'{' => return self.document::<KEEPS>(field, at, depth + 1, out),
@@ -151,7 +151,7 @@ impl<'a> Records<'a> {
             b'f' => word::<KEEPS, _>(bytes, at, b"false", Value::Bool(false), out),
             _ => word::<KEEPS, _>(bytes, at, b"null", Value::Null, out),
         };
-        read.or_else(|| self.unusual_value(at, depth, KEEPS, out))
+        if read.is_some() { read } else { self.unusual_value(at, depth, KEEPS, out) }
     }
 
     #[cold]

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::sync::mpsc::sync_channel;
 
 use aggrow_document::Result;
-use aggrow_storage::shred::{Chunk, GROUP_BYTES, GROUP_ROWS, Size};
+use aggrow_storage::shred::{Chunk, GROUP_BYTES, GROUP_ROWS, Reader, Size};
 use aggrow_storage::stored::{FileEntry, Transaction};
 
 use crate::run::{Flow, Task, catching, in_order, worker_thread};
@@ -29,7 +29,7 @@ pub fn write(task: &Arc<Task>, flow: Flow, transaction: &mut Transaction) -> Res
 /// Stops early if `hand_over` returns false.
 fn gather(task: &Arc<Task>, flow: Flow, hand_over: impl Fn(Vec<Chunk>) -> bool) -> Result<()> {
     let (mut chunks, mut size) = (Vec::new(), Size::default());
-    for batch in in_order(task, || Ok(flow), |batch| Chunk::cut(&batch))? {
+    for batch in in_order(task, || Ok(flow), |batch| Chunk::cut(&batch, Reader::Ourselves))? {
         for chunk in batch? {
             size = size + chunk.size();
             chunks.push(chunk);

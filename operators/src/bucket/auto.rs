@@ -13,7 +13,7 @@ use crate::collation::Collation;
 use crate::expression::{Context, Expr, Scope};
 use crate::group::ordering::RowOrder;
 use crate::group::{Grouping, Table};
-use crate::window::options::{Options, document};
+use crate::options::{Options, document};
 
 #[derive(Clone, Debug)]
 pub struct AutoBuckets {

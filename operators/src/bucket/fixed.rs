@@ -11,8 +11,8 @@ use crate::collation::Collation;
 use crate::expression::operator::{Kernel, Prepared, Signature};
 use crate::expression::{Context, Expr, Operator};
 use crate::group::Grouping;
+use crate::options::{Options, document};
 use crate::sort::{SortKey, SortOrder};
-use crate::window::options::{Options, document};
 
 /// Takes a value, the default or else missing, and then each boundary.
 const KEY: Operator = Operator::new("$bucket", Signature::ANY, Kernel::Prepared(prepare));

@@ -4,8 +4,8 @@ use aggrow_document::{Name, Path, Result, Value, code, ensure, error, fail};
 
 use super::Windowing;
 use super::function::Call;
-use super::options::{Options, document, required};
 use crate::expression::{Context, Expr, Operator};
+use crate::options::{Options, document, required};
 use crate::projection::Projection;
 
 pub fn parse_fill(operand: Value, context: &Context) -> Result<(Option<Windowing>, Option<Projection>)> {

@@ -8,11 +8,11 @@ use aggrow_document::{Column, Document, Kind, OwnedValue, Result, Value, ensure,
 
 use super::Run;
 use super::frames::Frames;
-use super::options::Options;
 use super::parse::parse_unit;
 use crate::expression::{Context, Expr};
 use crate::functions::dates::Unit;
 use crate::functions::scalars::arithmetic::add;
+use crate::options::Options;
 use crate::sort::SortOrder;
 
 #[derive(Clone, Debug)]

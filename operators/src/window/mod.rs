@@ -7,7 +7,6 @@ mod fill;
 mod frame;
 mod frames;
 mod function;
-pub mod options;
 mod parse;
 mod selections;
 mod sequences;

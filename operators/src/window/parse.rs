@@ -7,11 +7,11 @@ use aggrow_document::{Column, Decimal, Document, OwnedValue, Path, Result, Value
 use super::collector::partition_keys;
 use super::frame::Frame;
 use super::function::{Call, Measure, Numbering};
-use super::options::{Options, document, required};
 use super::{Output, Windowing};
 use crate::expression::{Context, Expr};
 use crate::functions::dates::Unit;
 use crate::group::accumulation::{Accumulation, Function, count};
+use crate::options::{Options, document, required};
 use crate::projection::Projection;
 use crate::sort::SortOrder;
 

@@ -1,5 +1,7 @@
 //! Parquet's mix of run-length encoding and bit packing, in which levels and dictionary codes are written.
 
+use std::ops::RangeInclusive;
+
 use aggrow_document::Result;
 use aggrow_document::column::Mask;
 use bytes::Bytes;
@@ -83,19 +85,25 @@ impl Hybrid {
         })
     }
 
-    /// Marks which of the first `count` numbers are at least `level`, without ever spelling them out.
-    pub fn at_least(mut self, level: u8, count: usize) -> Result<Mask> {
-        let (width, mut bits) = (self.width, Bits { words: vec![0; count / 64 + 2], len: 0 });
+    /// For each of the `levels`, marks which of the first `count` numbers reach it, without ever spelling them out.
+    pub fn at_least(mut self, levels: RangeInclusive<u8>, count: usize) -> Result<Vec<Mask>> {
+        let (width, mut masks) = (
+            self.width,
+            levels.map(|level| (level, Bits { words: vec![0; count / 64 + 2], len: 0 })).collect::<Vec<_>>(),
+        );
         self.advance(count, |bytes, run, _, count| match run {
-            Run::Repeated(value) if value < level.into() => bits.len += count,
-            Run::Repeated(_) => bits.extend(count, |_| u64::MAX),
-            Run::Packed(start) if width == 1 => bits.extend(count, |word| load(bytes, start + 8 * word)),
-            Run::Packed(start) => bits.extend(count, |word| {
-                let group = |group| compare_eight(load(bytes, start + (8 * word + group) * width), width, level);
-                (0..(count - 64 * word).div_ceil(8).min(8)).rfold(0, |word, index| word << 8 | group(index))
+            Run::Repeated(value) => {
+                masks.iter_mut().for_each(|(level, bits)| bits.repeat(value >= u32::from(*level), count))
+            }
+            Run::Packed(start) if width == 1 => masks[0].1.extend(count, |word| load(bytes, start + 8 * word)),
+            Run::Packed(start) => masks.iter_mut().for_each(|(level, bits)| {
+                bits.extend(count, |word| {
+                    let group = |group| compare_eight(load(bytes, start + (8 * word + group) * width), width, *level);
+                    (0..(count - 64 * word).div_ceil(8).min(8)).rfold(0, |word, index| word << 8 | group(index))
+                })
             }),
         })?;
-        Ok(Mask::new(bits.words.into(), 0, count))
+        Ok(masks.into_iter().map(|(_, bits)| Mask::new(bits.words.into(), 0, count)).collect())
     }
 }
 
@@ -105,6 +113,23 @@ struct Bits {
 }
 
 impl Bits {
+    #[inline(always)]
+    fn repeat(&mut self, bit: bool, count: usize) {
+        let (first, last) = (self.len / 64, (self.len + count) / 64);
+        if bit {
+            self.words[first] |= u64::MAX << (self.len % 64);
+            match self.words[first + 1..].first_chunk_mut::<4>() {
+                // A fixed number of words has no loop to mispredict.
+                Some(next) if last - first <= 4 => {
+                    *next = std::array::from_fn(|word| if first + word < last { u64::MAX } else { 0 })
+                }
+                _ => self.words[first + 1..=last].fill(u64::MAX),
+            }
+            self.words[last] &= !(u64::MAX << ((self.len + count) % 64));
+        }
+        self.len += count;
+    }
+
     /// Appends `count` bits, which `word` gives 64 at a time.
     #[inline(always)]
     fn extend(&mut self, count: usize, word: impl Fn(usize) -> u64) {
@@ -230,7 +255,8 @@ mod tests {
         for width in (1..=7).cycle().take(1000) {
             let (bytes, numbers) = encode(&mut random, width);
             let (level, count) = (random.u8(1..1 << width), random.usize(..=numbers.len()));
-            let mask = Hybrid::new(bytes.into(), width as u8).unwrap().at_least(level, count).unwrap();
+            let mask =
+                Hybrid::new(bytes.into(), width as u8).unwrap().at_least(level..=level, count).unwrap().remove(0);
             assert!(mask.iter().eq(numbers[..count].iter().map(|&number| number >= level.into())));
         }
     }

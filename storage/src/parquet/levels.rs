@@ -32,8 +32,12 @@ impl PageLevels {
             Some(mask) => mask,
             None => {
                 let width = self.masks.len().ilog2() as u8 + 1;
-                let mask = Hybrid::new(self.encoded.clone(), width)?.at_least(level, self.count)?;
-                known.get_or_init(|| mask)
+                // Where the levels come in runs, finding those costs more than the masks do, so one pass makes them all.
+                let is_sparse = self.masks.len() <= 7 && 8 * self.encoded.len() < self.count * usize::from(width) / 2;
+                let levels = if is_sparse { 1..=self.masks.len() as u8 } else { level..=level };
+                let masks = Hybrid::new(self.encoded.clone(), width)?.at_least(levels.clone(), self.count)?;
+                levels.zip(masks).for_each(|(level, mask)| drop(self.masks[usize::from(level) - 1].set(mask)));
+                known.get().expect("it has just been set")
             }
         };
         Ok(mask.slice(range.start, range.len()))

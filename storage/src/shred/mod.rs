@@ -23,6 +23,9 @@ pub const KEY: &str = "aggrow.layout";
 pub const VERSION: &str = "1";
 
 const CHUNK_BYTES: usize = 2 << 20;
+const ALWAYS_SURVEYED: usize = 128;
+/// No smaller document can be nested too deeply, which the survey checks.
+const SHALLOW_BYTES: usize = 1024;
 pub const GROUP_ROWS: usize = 1 << 18;
 pub const GROUP_BYTES: usize = 64 << 20;
 /// A sparse column takes as much memory as a full one, so many of them make for shorter row groups.
@@ -86,7 +89,7 @@ fn documents(values: &Values) -> impl Iterator<Item = Document<'_>> {
 }
 
 impl Chunk {
-    pub fn cut(batch: &Column) -> Result<Vec<Self>> {
+    pub fn cut(batch: &Column, reader: Reader) -> Result<Vec<Self>> {
         let (values, mut chunks) = (batch.values(), Vec::new());
         let (mut survey, mut start, mut bytes) = (Survey::default(), 0, 0);
         for (document, end) in documents(&values).zip(1..) {
@@ -96,7 +99,14 @@ impl Chunk {
                 code::DOCUMENT_TOO_LARGE,
                 "a document of {size} bytes is over the limit of 16 MiB"
             );
-            survey.observe(document)?;
+            // A type that the survey misses is only an exception, so our own files make do with a share of the documents.
+            if reader == Reader::Others
+                || end <= ALWAYS_SURVEYED
+                || size > SHALLOW_BYTES
+                || (end as u32).wrapping_mul(0x9e37_79b9) >> 29 == 0
+            {
+                survey.observe(document)?;
+            }
             bytes += size;
             if bytes >= CHUNK_BYTES || end == batch.len() {
                 let documents = values.slice(start, end - start);

@@ -3,11 +3,11 @@
 use aggrow_document::{Document, Path, Result, Value, ensure, error, fail};
 use aggrow_operators::expression::Expr;
 use aggrow_operators::group::Grouping;
+use aggrow_operators::options::{Options, document, required};
 use aggrow_operators::projection::Projection;
 use aggrow_operators::query::Predicate;
 use aggrow_operators::redact::Redact;
 use aggrow_operators::sort::{SortKey, SortOrder};
-use aggrow_operators::window::options::{Options, document, required};
 use aggrow_operators::{ReplaceRoot, Unwind};
 
 use super::Place;

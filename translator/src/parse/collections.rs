@@ -2,7 +2,7 @@
 
 use aggrow_document::{Document, Result, Value, code, ensure, fail};
 use aggrow_operators::expression::Expr;
-use aggrow_operators::window::options::{Options, document};
+use aggrow_operators::options::{Options, document};
 
 use super::{Host, Place};
 use crate::{Action, CollectionStats, Source};

@@ -1,7 +1,7 @@
 //! `$facet`.
 
 use aggrow_document::{Name, Path, Result, Value, ensure, fail};
-use aggrow_operators::window::options::document;
+use aggrow_operators::options::document;
 
 use super::{Host, Place};
 use crate::{Action, Pipeline, Source};

@@ -3,8 +3,8 @@
 use aggrow_document::{Document, Name, Path, Result, Value, code, ensure, error, fail};
 use aggrow_operators::expression::Expr;
 use aggrow_operators::join::Condition;
+use aggrow_operators::options::{Options, document, required};
 use aggrow_operators::query::Predicate;
-use aggrow_operators::window::options::{Options, document, required};
 
 use super::collections::{NO_STAGES, source};
 use super::decorrelate::mentions;

@@ -2,7 +2,7 @@
 
 use aggrow_document::{Document, Path, Result, Value, code, ensure, error, fail};
 use aggrow_operators::expression::Expr;
-use aggrow_operators::window::options::{Options, required};
+use aggrow_operators::options::{Options, required};
 
 use super::collections::collection_name;
 use super::{Host, Place};

@@ -6,8 +6,8 @@ use aggrow_document::{Kind, Path, Result, Value, code, ensure, fail};
 use super::{Densify, Extent};
 use crate::expression::Context;
 use crate::functions::dates::Unit;
+use crate::options::{Options, document, required};
 use crate::sort::{SortKey, SortOrder};
-use crate::window::options::{Options, document, required};
 
 impl Densify {
     pub fn parse(operand: Value, context: &Context) -> Result<Self> {

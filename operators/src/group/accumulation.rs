@@ -6,8 +6,8 @@ use aggrow_document::text::join;
 use aggrow_document::{Column, Kind, Need, Result, Value, code, ensure, error, fail};
 
 use crate::expression::{Context, Expr, Scope};
+use crate::options::{Options, document, required};
 use crate::sort::SortOrder;
-use crate::window::options::{Options, document, required};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Function {

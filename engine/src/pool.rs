@@ -43,10 +43,13 @@ impl MemoryPool for Pool {
 
     fn try_grow(&self, reservation: &MemoryReservation, additional: usize) -> Result<()> {
         let consumer = reservation.consumer();
-        // The last merge holds a batch or two of each sort, whatever their size.
-        let is_bounded =
-            reservation.size() + additional <= self.small || consumer.name().starts_with("SortPreservingMerge");
-        if consumer.can_spill() || !is_bounded {
+        let is_indispensable = match consumer.name() {
+            // The last merge holds a batch or two of each sort, and a merge of spilled runs needs two of those at least.
+            name if name.starts_with("SortPreservingMerge") => true,
+            name if name.starts_with("ExternalSorterMerge") && reservation.size() < 2 * additional => true,
+            _ => reservation.size() + additional <= self.small,
+        };
+        if consumer.can_spill() || !is_indispensable {
             return self.shared.try_grow(reservation, additional);
         }
         self.shared.grow(reservation, additional);

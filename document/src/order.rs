@@ -3,7 +3,7 @@
 use std::cmp::Ordering;
 
 use crate::raw::split_string;
-use crate::{Decimal, Document, Value};
+use crate::{Decimal, Document, Rounding, Value};
 
 /// Compares by type rank and then by value. Numbers compare exactly across types, and NaN is the lowest.
 #[inline(always)]
@@ -41,8 +41,16 @@ fn compare_long_to_double(long: i64, double: f64) -> Ordering {
     compare_floats(long as f64, double, f64::is_nan).then_with(|| i128::from(long).cmp(&(double as i128)))
 }
 
+fn compare_decimal_to_double(decimal: Decimal, double: f64) -> Ordering {
+    // Widening a double is slow, and moves it too little to pass a decimal that is nearer to another double.
+    compare_floats(decimal.to_f64(Rounding::HalfEven), double, f64::is_nan)
+        .then_with(|| compare_floats(decimal, Decimal::from_f64(double), Decimal::is_nan))
+}
+
 fn compare_uncommon(a: Value, b: Value) -> Ordering {
     a.kind().rank().cmp(&b.kind().rank()).then_with(|| match (a, b) {
+        (Value::Decimal(a), Value::Double(b)) => compare_decimal_to_double(a, b),
+        (Value::Double(a), Value::Decimal(b)) => compare_decimal_to_double(b, a).reverse(),
         (Value::Decimal(_), _) | (_, Value::Decimal(_)) => compare_floats(widen(a), widen(b), Decimal::is_nan),
         (Value::String(a) | Value::Symbol(a), Value::String(b) | Value::Symbol(b)) => a.cmp(b),
         (Value::Code(a), Value::Code(b)) => a.cmp(b),
@@ -80,6 +88,27 @@ fn compare_documents(a: Document, b: Document) -> Ordering {
         };
         if order.is_ne() {
             return order;
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_double_compares_with_a_decimal_as_it_does_once_widened() {
+        let mut random = fastrand::Rng::with_seed(5);
+        let edges = [0.0, -0.0, 0.1, 5e-324, f64::MAX, f64::INFINITY, f64::NEG_INFINITY, f64::NAN];
+        let extremes = ["1E-400", "-1E-400", "1E+400", "-1E+400", "NaN", "Infinity", "0"].map(Decimal::from_digits);
+        for double in edges.into_iter().chain((0..500).map(|_| f64::from_bits(random.u64(..)))) {
+            let near = [double.next_down(), double, double.next_up()].map(Decimal::from_f64);
+            let between = [(near[0] + near[1]) / Decimal::from(2), Decimal::from_f64_to_15_digits(double)];
+            for decimal in near.into_iter().chain(between).chain(extremes).map(Value::Decimal) {
+                let expected = compare(Value::Decimal(near[1]), decimal);
+                assert_eq!(compare(Value::Double(double), decimal), expected, "{double} and {decimal}");
+                assert_eq!(compare(decimal, Value::Double(double)), expected.reverse(), "{decimal} and {double}");
+            }
         }
     }
 }

@@ -11,9 +11,13 @@ use super::granularity::Granularity;
 use super::parse_group_by;
 use crate::collation::Collation;
 use crate::expression::{Context, Expr, Scope};
+use crate::group::accumulation::Function;
 use crate::group::ordering::RowOrder;
 use crate::group::{Grouping, Table};
 use crate::options::{Options, document};
+
+/// How many sorted rows are gathered at a time.
+const STEP: usize = 1 << 13;
 
 #[derive(Clone, Debug)]
 pub struct AutoBuckets {
@@ -29,6 +33,8 @@ pub struct AutoBuckets {
 pub struct Layout {
     /// The number of each value's bucket.
     pub buckets: Column,
+    /// The rows in the order of their values.
+    sorted: Vec<u32>,
     ids: Column,
 }
 
@@ -81,7 +87,7 @@ impl AutoBuckets {
             end += sorted[end..].partition_point(|&row| order.ties(row, sorted[last]));
             let edge = match self.granularity {
                 Some(granularity) => round_edge(granularity, &values, &sorted, &mut end)?,
-                None => at(if end < len { end } else { last }),
+                None => at(end.min(len - 1)),
             };
             sorted[start..end].iter().for_each(|&row| buckets[row as usize] = edges.len() as i32 - 1);
             edges.push(edge);
@@ -92,7 +98,7 @@ impl AutoBuckets {
             edges.len() - 1,
             vec![field("min", &edges[..edges.len() - 1]), field("max", &edges[1..])],
         );
-        Ok(Layout { buckets: Column::ints(buckets), ids })
+        Ok(Layout { buckets: Column::ints(buckets), sorted, ids })
     }
 
     pub fn table(&self) -> Table<'_> {
@@ -104,6 +110,24 @@ impl AutoBuckets {
         let mut columns = self.grouping.evaluate(documents)?;
         columns[0] = buckets;
         Ok(columns)
+    }
+
+    /// Whether the results may depend on accumulating by [`AutoBuckets::accumulate_sorted`].
+    pub fn minds_order(&self, batches: &[Column]) -> bool {
+        self.grouping.minds_order(batches)
+    }
+
+    /// As in MongoDB, the accumulators that are not positional take the documents in the order of their values.
+    pub fn accumulate_sorted(&self, documents: &Column, layout: &Layout) -> Result<Table<'_>> {
+        let (columns, mut table) = (self.evaluate(documents, layout.buckets.clone())?, self.table());
+        // `$mergeObjects` has both turns: the first places its fields, and the second gives their values.
+        let takes_sorted = |function: Function| !function.is_positional() || function == Function::MergeObjects;
+        for (rows, start) in layout.sorted.chunks(STEP).zip((0..).step_by(STEP)) {
+            let gathered: Vec<Column> = columns.iter().map(|column| column.take(rows)).collect();
+            table.update_some(&gathered, start, takes_sorted);
+        }
+        table.update_some(&columns, documents.len() as u64, Function::is_positional);
+        Ok(table)
     }
 }
 

@@ -90,6 +90,12 @@ impl Function {
         if let Self::One(criterion) | Self::Several(criterion) = self { Some(criterion) } else { None }
     }
 
+    /// Whether the order of the rows is what it is about.
+    pub fn is_positional(self) -> bool {
+        matches!(self, Self::Push | Self::ConcatArrays | Self::MergeObjects)
+            || matches!(self.criterion(), Some(Criterion::First | Criterion::Last))
+    }
+
     /// Whether the order of the rows has no part in the result.
     pub fn is_statistic(self) -> bool {
         matches!(self, Self::Sum | Self::Avg | Self::StdDevPop | Self::StdDevSamp | Self::Median | Self::Percentile)
@@ -100,6 +106,11 @@ impl Criterion {
     /// Whether it goes by the values themselves, of which it leaves out the null ones.
     pub fn is_extreme(self) -> bool {
         matches!(self, Self::Min | Self::Max)
+    }
+
+    /// Whether the highest key leads.
+    pub fn is_reversed(self) -> bool {
+        matches!(self, Self::Max | Self::Bottom)
     }
 }
 

@@ -8,6 +8,7 @@ mod fingerprint;
 pub(crate) mod index;
 pub(crate) mod ordering;
 mod parse;
+mod sensitivity;
 mod shortcut;
 mod table;
 mod team;

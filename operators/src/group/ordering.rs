@@ -1,5 +1,8 @@
 //! Puts rows in order by integers that stand for their keys.
 
+use std::cmp::Ordering;
+use std::slice::SliceIndex;
+
 use aggrow_document::column::Data;
 use aggrow_document::{Column, sort_key};
 
@@ -83,6 +86,12 @@ impl RowOrder {
 
     pub fn ties(&self, a: u32, b: u32) -> bool {
         self.0.iter().all(|words| words[a as usize] == words[b as usize])
+    }
+
+    /// Compares by just some of the keys.
+    pub fn compare_by(&self, keys: impl SliceIndex<[Vec<u64>], Output = [Vec<u64>]>, a: u32, b: u32) -> Ordering {
+        let keys = &self.0[keys];
+        keys.iter().map(|words| words[a as usize]).cmp(keys.iter().map(|words| words[b as usize]))
     }
 
     /// One word for each row that compares as all its keys do. There must be at least one key.

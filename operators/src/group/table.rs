@@ -2,6 +2,7 @@
 
 use aggrow_document::{Column, Result};
 
+use super::accumulation::Function;
 use super::accumulators::{Accumulator, Groups, read_words, words_column};
 use super::index::Index;
 use super::team::{Member, Team};
@@ -13,8 +14,8 @@ pub struct Table<'a> {
     grouping: &'a Grouping,
     key_count: usize,
     index: Index,
-    /// Each with the number of columns that it takes.
-    accumulators: Vec<(Box<dyn Accumulator>, usize)>,
+    /// Each with its function, and the number of columns that it takes.
+    accumulators: Vec<(Box<dyn Accumulator>, Function, usize)>,
 }
 
 impl<'a> Table<'a> {
@@ -25,7 +26,8 @@ impl<'a> Table<'a> {
 
     /// A table that may have more keys than `_id` has.
     pub(super) fn with_key_count(grouping: &'a Grouping, key_count: usize, capacity: usize) -> Self {
-        let accumulators = Team::all(grouping).iter().map(|team| (team.accumulator(), team.width())).collect();
+        let accumulators =
+            Team::all(grouping).iter().map(|team| (team.accumulator(), team.function, team.width())).collect();
         Self { grouping, key_count, index: Index::new(key_count, capacity, &grouping.collation), accumulators }
     }
 
@@ -35,10 +37,17 @@ impl<'a> Table<'a> {
 
     /// Adds rows from [`Grouping::evaluate`] that have consecutive ordinals.
     pub fn update(&mut self, columns: &[Column], first_ordinal: u64) {
+        self.update_some(columns, first_ordinal, |_| true);
+    }
+
+    /// Like [`Table::update`] for the chosen functions alone.
+    pub(crate) fn update_some(&mut self, columns: &[Column], first_ordinal: u64, is_chosen: fn(Function) -> bool) {
         let (keys, mut rest) = columns.split_at(self.key_count);
         let groups = Groups { of_rows: &self.index.assign(keys, first_ordinal), count: self.index.len() };
-        for (accumulator, width) in &mut self.accumulators {
-            accumulator.update(groups, &rest[..*width], first_ordinal);
+        for (accumulator, function, width) in &mut self.accumulators {
+            if is_chosen(*function) {
+                accumulator.update(groups, &rest[..*width], first_ordinal);
+            }
             rest = &rest[*width..];
         }
     }
@@ -48,7 +57,7 @@ impl<'a> Table<'a> {
         let (keys, rest) = states.split_at(self.key_count);
         let groups = Groups { of_rows: &self.index.merge(keys, &read_words(&rest[0])), count: self.index.len() };
         let mut states = rest[1..].iter();
-        self.accumulators.iter_mut().for_each(|(accumulator, _)| accumulator.merge(groups, &mut states));
+        self.accumulators.iter_mut().for_each(|(accumulator, ..)| accumulator.merge(groups, &mut states));
     }
 
     #[must_use]
@@ -61,7 +70,7 @@ impl<'a> Table<'a> {
     pub fn into_states(self) -> Vec<Column> {
         let (mut columns, first_ordinals) = self.index.finish();
         columns.push(words_column(first_ordinals));
-        columns.extend(self.accumulators.into_iter().flat_map(|(accumulator, _)| accumulator.into_states()));
+        columns.extend(self.accumulators.into_iter().flat_map(|(accumulator, ..)| accumulator.into_states()));
         columns
     }
 
@@ -79,7 +88,7 @@ impl<'a> Table<'a> {
     pub(super) fn finish_apart(self) -> Result<(Vec<Column>, Vec<Column>)> {
         let mut keys = self.index.finish().0;
         let mut results = vec![Column::missing(0); self.grouping.aggregates.len()];
-        for (team, (accumulator, _)) in Team::all(self.grouping).into_iter().zip(self.accumulators) {
+        for (team, (accumulator, ..)) in Team::all(self.grouping).into_iter().zip(self.accumulators) {
             for (member, column) in team.members.into_iter().zip(accumulator.finish()) {
                 match member {
                     Member::Key(position) => keys[position] = column,
@@ -110,7 +119,7 @@ impl<'a> Table<'a> {
     }
 
     pub fn memory_size(&self) -> usize {
-        let states = self.accumulators.iter().map(|(accumulator, _)| accumulator.memory_size());
+        let states = self.accumulators.iter().map(|(accumulator, ..)| accumulator.memory_size());
         self.index.memory_size() + states.sum::<usize>()
     }
 }

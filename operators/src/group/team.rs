@@ -13,7 +13,7 @@ use crate::sort::SortOrder;
 /// The fields that one accumulator computes. All the `$first`s come from one row, so they share it, as the `$last`s do.
 pub struct Team<'a> {
     grouping: &'a Grouping,
-    function: Function,
+    pub function: Function,
     pub members: Vec<Member>,
 }
 

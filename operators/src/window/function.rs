@@ -6,8 +6,9 @@ use std::ops::Range;
 use aggrow_document::{Column, Decimal, Need, OwnedValue, Result};
 
 use super::frame::Frame;
+use super::frames::Frames;
 use super::{Run, calculus, selections, sequences, spreads, statistics};
-use crate::expression::Expr;
+use crate::expression::{Expr, Scope};
 use crate::functions::dates::Unit;
 use crate::group::accumulation::{Accumulation, Criterion, Function};
 
@@ -66,20 +67,13 @@ impl Call {
     pub(super) fn evaluate(&self, run: &Run) -> Result<Column> {
         match self {
             Self::Number(numbering) => sequences::number(run, *numbering),
-            Self::Shift { input, by, default } => Ok(sequences::shift(run, &run.evaluate(input)?, *by, default.get())),
+            Self::Shift { input, by, default } => sequences::shift(run, input, *by, default.get()),
             Self::Locf(input) => Ok(sequences::carry_forward(run, &run.evaluate(input)?)),
             Self::LinearFill(input) => sequences::interpolate(run, &run.evaluate(input)?),
             Self::ExpMovingAvg { input, alpha } => Ok(sequences::smooth(run, &run.evaluate(input)?, *alpha)),
             Self::Accumulate(call, frame) => {
                 let frames = frame.locate(run)?;
-                let read = |range: Range<usize>| match call.function {
-                    Function::One(Criterion::First) => range.start..range.end.min(range.start + 1),
-                    Function::One(Criterion::Last) => range.start.max(range.end.saturating_sub(1))..range.end,
-                    // MongoDB evaluates every document for a frame that slides.
-                    _ if frames.slides => 0..run.len(),
-                    _ => range,
-                };
-                let values = run.evaluate_within(frames.ranges().map(read), |scope| call.values(scope))?;
+                let values = arguments(call, run, &frames)?;
                 Ok(frames.spread(match call.function.is_statistic() {
                     true => statistics::evaluate(call, &values, &frames),
                     false => selections::evaluate(call, run, values, &frames)?,
@@ -87,9 +81,13 @@ impl Call {
             }
             Self::Measure { measure, input, frame } => {
                 let frames = frame.locate(run)?;
-                let reads_all = frames.slides && !matches!(measure, Measure::Derivative(_));
-                let read = frames.ranges().map(|range| if reads_all { 0..run.len() } else { range });
-                let values = run.evaluate_within(read, |scope| input.evaluate(scope))?;
+                let evaluate = |scope: &Scope| input.evaluate(scope);
+                let values = match measure {
+                    Measure::Derivative(_) => run
+                        .evaluate_within(frames.ranges().map(first_row).chain(frames.ranges().map(last_row)), evaluate),
+                    _ if frames.slides => run.evaluate(input),
+                    _ => run.evaluate_within(frames.ranges(), evaluate),
+                }?;
                 Ok(match measure {
                     Measure::Covariance { is_sample } => {
                         frames.spread(spreads::covariances(&values, &frames, *is_sample))
@@ -103,6 +101,27 @@ impl Call {
             }
         }
     }
+}
+
+/// The argument in each row. Only the rows that MongoDB looks at can raise an error.
+fn arguments(call: &Accumulation, run: &Run, frames: &Frames) -> Result<Column> {
+    let values = |scope: &Scope| call.values(scope);
+    match call.function {
+        Function::One(Criterion::First) => run.evaluate_within(frames.ranges().map(first_row), values),
+        Function::One(Criterion::Last) => run.evaluate_within(frames.ranges().map(last_row), values),
+        // For a frame that slides it evaluates every document, but checks the types of only those that enter.
+        _ if frames.slides => values(&Scope::new(&run.documents))
+            .or_else(|_| run.evaluate(&call.argument).and_then(|_| run.evaluate_within(frames.ranges(), values))),
+        _ => run.evaluate_within(frames.ranges(), values),
+    }
+}
+
+fn first_row(range: Range<usize>) -> Range<usize> {
+    range.start..range.end.min(range.start + 1)
+}
+
+fn last_row(range: Range<usize>) -> Range<usize> {
+    range.start.max(range.end.saturating_sub(1))..range.end
 }
 
 /// Prints the fields of the call, without the braces around them.

@@ -123,7 +123,7 @@ impl Run<'_> {
         expr.evaluate(&Scope::new(&self.documents))
     }
 
-    /// Evaluates so that only the rows in the ranges, whose ends never fall, can raise an error.
+    /// Evaluates so that only the rows in the ranges can raise an error.
     fn evaluate_within(
         &self,
         ranges: impl Iterator<Item = Range<usize>>,
@@ -131,12 +131,16 @@ impl Run<'_> {
     ) -> Result<Column> {
         let scope = Scope::new(&self.documents);
         evaluate(&scope).or_else(|_| {
-            let mut is_read = Vec::with_capacity(self.len());
-            for range in ranges {
-                is_read.resize(is_read.len().max(range.start), false);
-                is_read.resize(is_read.len().max(range.end), true);
+            let mut changes = vec![0i64; self.len() + 1];
+            for range in ranges.filter(|range| !range.is_empty()) {
+                changes[range.start] += 1;
+                changes[range.end] -= 1;
             }
-            is_read.resize(self.len(), false);
+            let is_read = changes[..self.len()].iter().scan(0, |readers, change| {
+                *readers += change;
+                Some(*readers > 0)
+            });
+            let is_read: Vec<bool> = is_read.collect();
             let read = Column::pack(&is_read, |is_read| is_read);
             let values = evaluate(&scope.filter(&read))?;
             Ok(Column::merge(&read, &values, &Column::missing(self.len() - values.len())))

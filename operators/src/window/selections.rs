@@ -35,7 +35,7 @@ pub(super) fn evaluate(call: &Accumulation, run: &Run, values: Column, frames: &
             gather(values, frames.ranges().map(|range| range.end - range.len().min(limit)..range.end))
         }
         Function::Several(criterion) => {
-            let standings = Standings::new(call, criterion, run, keys(), frames)?;
+            let standings = Standings::new(call, criterion, run, keys(), frames)?.keeping(criterion, limit, frames);
             gather(
                 values,
                 frames.slide(standings, |standings, _| {
@@ -103,15 +103,17 @@ struct Standings {
     /// Flips the bits of the rows' numbers if a later row wins a tie.
     flip: u32,
     held: BTreeSet<(u64, u32)>,
+    /// Once it holds this many rows, another enters only by beating the last, which leaves.
+    room: usize,
 }
 
 impl Standings {
     fn by(words: Vec<u64>, later_row_wins_tie: bool) -> Self {
-        Self { words, flip: if later_row_wins_tie { u32::MAX } else { 0 }, held: BTreeSet::new() }
+        Self { words, flip: if later_row_wins_tie { u32::MAX } else { 0 }, held: BTreeSet::new(), room: usize::MAX }
     }
 
     fn new(call: &Accumulation, criterion: Criterion, run: &Run, keys: Column, frames: &Frames) -> Result<Self> {
-        let is_reversed = matches!(criterion, Criterion::Max | Criterion::Bottom);
+        let is_reversed = criterion.is_reversed();
         let words = match &call.order {
             Some(order) => {
                 let directions: Vec<bool> = order.keys.iter().map(|key| key.descending != is_reversed).collect();
@@ -120,6 +122,11 @@ impl Standings {
             None => order_words(&keys, is_reversed),
         };
         Ok(Self::by(words, is_reversed && frames.slides))
+    }
+
+    /// A frame that only grows need hold no more than its leaders.
+    fn keeping(self, criterion: Criterion, limit: usize, frames: &Frames) -> Self {
+        if frames.slides { self } else { Self { room: limit, ..Self::by(self.words, criterion.is_reversed()) } }
     }
 
     fn entry(&self, row: usize) -> (u64, u32) {
@@ -144,6 +151,12 @@ impl Standings {
 
 impl Slider for Standings {
     fn add(&mut self, row: usize) {
+        if self.held.len() == self.room {
+            if self.held.last().is_some_and(|&(last, _)| last <= self.words[row]) {
+                return;
+            }
+            self.held.pop_last();
+        }
         self.held.insert(self.entry(row));
     }
 

@@ -6,6 +6,7 @@ use aggrow_document::{Column, Decimal, Kind, Result, Rounding, Value, code, ensu
 
 use super::function::Numbering;
 use super::{Run, take_or};
+use crate::expression::Expr;
 use crate::functions::scalars::arithmetic::{add, divide, multiply, subtract};
 use crate::group::accumulators::collect_numbers;
 use crate::group::ordering::RowOrder;
@@ -27,7 +28,12 @@ pub(super) fn number(run: &Run, numbering: Numbering) -> Result<Column> {
     Ok(Column::ints(numbers))
 }
 
-pub(super) fn shift(run: &Run, values: &Column, by: i32, default: Value) -> Column {
+pub(super) fn shift(run: &Run, input: &Expr, by: i32, default: Value) -> Result<Column> {
+    let read = run.partitions().map(|rows| {
+        let moved = |edge: usize| edge.saturating_add_signed(by as isize).clamp(rows.start, rows.end);
+        moved(rows.start)..moved(rows.end)
+    });
+    let values = run.evaluate_within(read, |scope| input.evaluate(scope))?;
     let present = values.has_kind(|kind| kind != Kind::Missing);
     let mut sources = Vec::with_capacity(run.len());
     for rows in run.partitions() {
@@ -35,7 +41,7 @@ pub(super) fn shift(run: &Run, values: &Column, by: i32, default: Value) -> Colu
             |row: usize| row.checked_add_signed(by as isize).filter(|row| rows.contains(row) && present.value(*row));
         sources.extend(rows.clone().map(|row| source(row).map(|row| row as u32)));
     }
-    take_or(values, &sources, default)
+    Ok(take_or(&values, &sources, default))
 }
 
 pub(super) fn carry_forward(run: &Run, values: &Column) -> Column {

@@ -3,9 +3,10 @@
 use std::ops::Range;
 
 use aggrow_document::column::Data;
-use aggrow_document::{Column, Decimal, Kind, Value};
+use aggrow_document::{Column, Decimal, Kind, Rounding, Value};
 
 use super::frames::{Frames, Slider};
+use crate::functions::scalars::arithmetic::divide;
 use crate::group::accumulators::{Doubles, Total, collect_numbers};
 
 /// A total whose rounding error is carried into the next addition.
@@ -62,7 +63,8 @@ pub struct RunningTotal {
     integers: i128,
     /// The sum of all but the decimals.
     binary: Carried,
-    decimal: Decimal,
+    /// The sum of the decimals, if there have been any.
+    decimal: Option<Decimal>,
     /// How many ints, longs, doubles and decimals it holds.
     counts: [i64; 4],
     /// How often each of [`NON_FINITE`] occurs. They are kept out of the sums, as they could not be taken back.
@@ -82,7 +84,8 @@ impl RunningTotal {
             }
             Value::Double(number) => self.binary.add(number * sign as f64),
             Value::Decimal(number) => {
-                self.decimal = if sign > 0 { self.decimal + number } else { self.decimal - number }
+                let total = self.decimal.unwrap_or_default();
+                self.decimal = Some(if sign > 0 { total + number } else { total - number });
             }
             Value::Int(number) => {
                 self.integers += i128::from(i64::from(number) * sign);
@@ -105,11 +108,14 @@ impl RunningTotal {
         let [ints, longs, doubles, decimals] = self.counts.map(|count| count.max(0) as u64);
         let present = NON_FINITE.into_iter().zip(self.non_finite).filter(|&(_, count)| count > 0);
         let non_finite = present.map(|(number, _)| number).reduce(|a, b| a + b);
+        if let (Some(decimal), None) = (self.decimal, non_finite) {
+            return self.result_with(decimal, is_mean);
+        }
         let mut total = Total::default();
         (total.integers.ints, total.integers.longs) = (ints, longs);
-        (total.decimals.total, total.decimals.count) = (self.decimal, decimals);
+        total.decimals.count = decimals;
         if doubles > 0 || non_finite.is_some() {
-            let error = if slides && decimals == 0 { 0.0 } else { self.binary.error };
+            let error = if slides { 0.0 } else { self.binary.error };
             total.doubles = Doubles { total: non_finite.unwrap_or(self.binary.total), error, count: doubles };
         } else {
             total.integers.total = self.integers;
@@ -118,6 +124,18 @@ impl RunningTotal {
             Value::Long(total) if slides => Value::integer(total),
             result => result,
         }
+    }
+
+    /// A term of a covariance may leave as another type than it entered as, so both sums count whatever types are held.
+    fn result_with(&self, decimal: Decimal, is_mean: bool) -> Value<'static> {
+        let total = decimal + (Decimal::from_f64(self.binary.total) + Decimal::from_f64(self.binary.error));
+        let double = || Value::Double(total.to_f64(Rounding::HalfEven));
+        let sum = match self.counts {
+            [.., 0, 0] => total.to_i64(Rounding::HalfEven).map_or_else(double, Value::integer),
+            [.., 0] => double(),
+            _ => Value::Decimal(total),
+        };
+        if is_mean { divide(sum, Value::Long(self.counts.iter().sum())).unwrap_or(Value::Null) } else { sum }
     }
 }
 

@@ -7,6 +7,7 @@ use aggrow_document::{Column, Result};
 use aggrow_operators::bucket::AutoBuckets;
 use aggrow_operators::group::Table;
 use aggrow_translator::Origin;
+use datafusion_execution::memory_pool::MemoryReservation;
 
 use super::{join_for_sorting, map_in_parallel};
 use crate::exec::{Operator, Site};
@@ -22,6 +23,11 @@ impl AutoBucketer {
         let values = map_in_parallel(task, 0..spool.batch_count(), |index| self.buckets.values(&spool.batch(index)?))?;
         let (joined, _reservation) = join_for_sorting(task, "BucketAuto", &values)?;
         let layout = self.buckets.lay_out(&joined)?;
+        if let Some((documents, reservation)) = self.join_if_order_shows(task, spool)? {
+            let table = self.buckets.accumulate_sorted(&documents, &layout)?;
+            reservation.try_resize(documents.memory_size() + table.memory_size()).map_err(from_datafusion)?;
+            return layout.finish(table);
+        }
         let starts = values.iter().scan(0, |end, batch| Some(Ok(std::mem::replace(end, *end + batch.len()))));
         let start = |_| (self.buckets.table(), task.reserve("BucketAuto", false));
         let tables = fold(task, starts, start, |(table, reservation), index, start| {
@@ -34,6 +40,15 @@ impl AutoBucketer {
         })?;
         let tables = tables.into_iter().map(|(table, _)| table).filter(|table| table.group_count() > 0);
         tables.reduce(Table::absorb).map_or(Ok(Column::missing(0)), |table| layout.finish(table))
+    }
+
+    /// All the documents, if their order can decide a tie or a last digit, and there is room to sort them.
+    fn join_if_order_shows(&self, task: &Task, spool: &Spool) -> Result<Option<(Column, MemoryReservation)>> {
+        if spool.has_spilled() {
+            return Ok(None);
+        }
+        let batches = spool.batches().collect::<Result<Vec<_>>>()?;
+        Ok(self.buckets.minds_order(&batches).then(|| join_for_sorting(task, "BucketAuto", &batches).ok()).flatten())
     }
 }
 

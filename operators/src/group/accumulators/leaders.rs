@@ -71,7 +71,8 @@ impl Leaders {
     }
 
     /// Takes out each group's leaders, in order: where the groups start, and the columns.
-    fn take_winners(&mut self) -> (Vec<u32>, Vec<Column>) {
+    /// Until the end, they include the rows that tie with the last and may yet take its place.
+    fn take_winners(&mut self, is_final: bool) -> (Vec<u32>, Vec<Column>) {
         let columns: Vec<Column> =
             self.columns.iter_mut().map(|chunks| Column::concat(&std::mem::take(chunks))).collect();
         let owners = std::mem::take(&mut self.owners);
@@ -79,13 +80,34 @@ impl Leaders {
         let offsets = group_offsets(&owners, self.limits.len());
         let mut rows = sort_by_group(0u32.., &owners, &offsets);
         let descending = [&self.ranking.descending[..], &[self.ranking.later_row_wins_tie()]].concat();
-        RowOrder::new(&columns, &descending).sort_each(&mut rows, &offsets);
+        let order = RowOrder::new(&columns, &descending);
+        order.sort_each(&mut rows, &offsets);
         let (mut winners, mut ends) = (Vec::new(), vec![0]);
         for (pair, &limit) in offsets.windows(2).zip(&self.limits) {
-            winners.extend(rows[pair[0] as usize..pair[1] as usize].iter().take(limit as usize));
+            let (rows, limit) = (&rows[pair[0] as usize..pair[1] as usize], limit as usize);
+            if self.ranking.criterion.is_reversed() && rows.len() > limit {
+                self.settle_ties(&order, rows, limit, is_final, &mut winners);
+            } else {
+                winners.extend(rows.iter().take(limit));
+            }
             ends.push(winners.len() as u32);
         }
         (ends, columns.iter().map(|column| column.take(&winners)).collect())
+    }
+
+    /// In MongoDB, a row that ties for the last place enters while there is room, and the earliest is the first to leave.
+    fn settle_ties(&self, order: &RowOrder, rows: &[u32], limit: usize, is_final: bool, winners: &mut Vec<u32>) {
+        let own = self.ranking.own_keys;
+        let ties = |row: &&u32| order.compare_by(..own, **row, rows[limit - 1]).is_eq();
+        let ahead = limit - rows[..limit].iter().rev().take_while(ties).count();
+        let rows = &rows[..limit + rows[limit..].iter().take(ahead).take_while(ties).count()];
+        if !is_final || rows.len() == limit {
+            return winners.extend(rows);
+        }
+        let mut arrivals = rows.to_vec();
+        arrivals.sort_by(|&a, &b| order.compare_by(own.., a, b));
+        let end = ahead + arrivals[..limit].iter().filter(ties).count();
+        winners.extend(rows[..ahead].iter().chain(&rows[end - (limit - ahead)..end]));
     }
 }
 
@@ -98,7 +120,7 @@ impl Accumulator for Leaders {
         let columns = keys.iter().map(|key| key.take(&rows)).chain([ordinals, values.take(&rows)]);
         self.append(rows.iter().map(|&row| groups.of_rows[row as usize]), columns);
         if self.owners.len() >= self.compact_at.max(self.limits.len()) {
-            let (offsets, columns) = self.take_winners();
+            let (offsets, columns) = self.take_winners(false);
             self.append(Lists::new(offsets, columns[0].clone()).parents().into_iter(), columns.into_iter());
             self.compact_at = FIRST_COMPACTION.max(3 * self.owners.len());
         }
@@ -112,17 +134,17 @@ impl Accumulator for Leaders {
     }
 
     fn into_states(mut self: Box<Self>) -> Vec<Column> {
-        let (offsets, columns) = self.take_winners();
+        let (offsets, columns) = self.take_winners(false);
         let lists = columns.into_iter().map(|column| Lists::new(offsets.clone(), column).into());
         std::iter::once(words_column(self.limits)).chain(lists).collect()
     }
 
     fn finish(mut self: Box<Self>) -> Vec<Column> {
-        let (offsets, columns) = self.take_winners();
+        let (offsets, columns) = self.take_winners(true);
         let mut values = columns[columns.len() - 1].clone();
         if let Some(listing) = &self.ranking.listing {
             let mut rows: Vec<u32> = (0..values.len() as u32).collect();
-            RowOrder::new(&columns, &[&listing[..], &[false]].concat()).sort_each(&mut rows, &offsets);
+            RowOrder::new(&columns, listing).sort_each(&mut rows, &offsets);
             values = values.take(&rows);
         }
         vec![Lists::new(offsets, values).into()]

@@ -10,7 +10,9 @@ pub struct Ranking {
     pub criterion: Criterion,
     /// A direction for each key.
     pub descending: Vec<bool>,
-    /// The directions in which the winners are listed, if those differ.
+    /// How many of the keys are the accumulator's own.
+    pub own_keys: usize,
+    /// The directions of the keys and of the ordinal in which the winners are listed, if those differ.
     pub listing: Option<Vec<bool>>,
 }
 
@@ -18,14 +20,15 @@ impl Ranking {
     /// The keys are those of the accumulator's `own` sort, and then those of one that the grouping has `absorbed`.
     pub fn new(criterion: Criterion, own: Vec<bool>, absorbed: Vec<bool>) -> Self {
         let reversed = |directions: &[bool]| directions.iter().map(|descending| !descending).collect::<Vec<_>>();
-        let forward = [&own[..], &absorbed].concat();
+        let own = if criterion.is_extreme() { vec![false] } else { own };
+        let forward = [&own[..], &absorbed, &[false]].concat();
         let (descending, listing) = match criterion {
-            Criterion::First | Criterion::Top => (forward, None),
-            Criterion::Min | Criterion::Max => ([vec![criterion == Criterion::Max], absorbed].concat(), None),
+            Criterion::First | Criterion::Top | Criterion::Min => ([&own[..], &absorbed].concat(), None),
             Criterion::Last => (reversed(&absorbed), Some(forward)),
+            Criterion::Max => ([reversed(&own), absorbed].concat(), Some(reversed(&forward))),
             Criterion::Bottom => ([reversed(&own), absorbed].concat(), Some(forward)),
         };
-        Self { criterion, descending, listing }
+        Self { criterion, descending, own_keys: own.len(), listing }
     }
 
     pub fn later_row_wins_tie(&self) -> bool {

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use aggrow_document::column::{Field, Lists, Mask, ScalarBuffer};
+use aggrow_document::column::{Field, Lists, Mask, ScalarBuffer, take_bits};
 use aggrow_document::{Column, Kind, Name, Need, Path, Value};
 
 #[derive(Clone, Debug)]
@@ -63,10 +63,10 @@ impl Unwind {
         let parents = ScalarBuffer::from(rows.parents());
         // Null keeps the field's place without the arrays being repeated.
         let emptied =
-            replace(documents.prune(output), &self.path, Column::constant(Value::Null, documents.len()), false);
+            replace(documents.prune(output), &self.path, Column::constant(Value::Null, documents.len()), None);
         // An empty array that is dropped keeps its place for a later value, but a field that was never there has none.
-        let holds_place = self.preserves_empty && !values.has_kind(|kind| kind == Kind::Missing).has_true();
-        let unwound = replace(emptied.repeat(&parents), &self.path, elements, holds_place);
+        let places = self.preserves_empty.then(|| take_bits(&values.has_kind(|kind| kind != Kind::Missing), &parents));
+        let unwound = replace(emptied.repeat(&parents), &self.path, elements, places.as_ref());
         let Some(index) = &self.index else { return unwound };
         let position = |(row, &parent): (usize, &u32)| row as i64 - i64::from(rows.offsets()[parent as usize]);
         let positions = Column::longs(parents.iter().enumerate().map(position).collect::<Vec<_>>());
@@ -97,10 +97,10 @@ fn rows_with_singles(values: &Column, lists: &Lists, passes_alone: &Mask) -> (Li
 }
 
 /// Changes the value at a path, and leaves alone the rows in which the path does not lead through documents.
-fn replace(documents: Column, path: &[Name], column: Column, holds_place: bool) -> Column {
+fn replace(documents: Column, path: &[Name], column: Column, places: Option<&Mask>) -> Column {
     let Some((name, rest)) = path.split_first() else { return column };
-    if rest.is_empty() && holds_place {
-        return documents.with_field(Field::computed(name.clone(), column));
+    if let ([], Some(places)) = (rest, places) {
+        return documents.with_held_field(name.clone(), column, places);
     }
     if rest.is_empty() {
         return documents.with_replaced_field(name.clone(), column);
@@ -108,7 +108,7 @@ fn replace(documents: Column, path: &[Name], column: Column, holds_place: bool) 
     let inner = documents.field(name);
     let changed = Column::choose(
         &inner.has_kind(|kind| kind == Kind::Document),
-        &replace(inner.clone(), rest, column, holds_place),
+        &replace(inner.clone(), rest, column, places),
         &inner,
     );
     documents.with_replaced_field(name.clone(), changed)

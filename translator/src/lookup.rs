@@ -1,6 +1,6 @@
 //! The checked forms of `$lookup` and `$graphLookup`.
 
-use aggrow_document::{Name, Need, Path};
+use aggrow_document::{Error, Name, Need, Path};
 use aggrow_operators::Unwind;
 use aggrow_operators::collation::Collation;
 use aggrow_operators::expression::Expr;
@@ -24,6 +24,8 @@ pub struct Lookup {
     pub rest: Option<Template>,
     /// Whether local documents that look alike may still get different results.
     pub is_volatile: bool,
+    /// The error of an invalid constant in its pipeline, which MongoDB raises when the first document arrives.
+    pub failure: Option<Error>,
     pub into: Path,
     /// The `$unwind` of the results that follows at once.
     pub unwind: Option<Unwind>,

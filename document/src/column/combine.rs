@@ -28,7 +28,7 @@ impl Column {
             return column;
         }
         let parts: Vec<Self> = parts.into_iter().map(Self::flatten).collect();
-        Self::concat_typed(&parts, len).unwrap_or_else(|| {
+        Self::concat_layers(&parts, len).or_else(|| Self::concat_typed(&parts, len)).unwrap_or_else(|| {
             let mut builder = Builder::with_capacity(len);
             for part in &parts {
                 (0..part.len).for_each(|row| builder.push_with(|out| part.encode_row(row, out)));
@@ -82,11 +82,10 @@ impl Column {
                 Lists::new(offsets, Self::concat(&elements)).into()
             }
             Data::Documents(documents) => {
-                let field = |(index, field): (usize, &Field)| {
-                    let columns = each!(parts, Data::Documents).map(|part| part.fields[index].column.clone());
-                    Field { name: field.name.clone(), column: Self::concat(&columns.collect::<Vec<_>>()), ..*field }
+                let field = |index| {
+                    Field::concat(&each!(parts, Data::Documents).map(|part| &part.fields[index]).collect::<Vec<_>>())
                 };
-                Self::documents(len, documents.fields.iter().enumerate().map(field).collect())
+                Self::documents(len, (0..documents.fields.len()).map(field).collect())
             }
             Data::Constant(_) | Data::Dictionary(_) | Data::Dynamic(..) => return None,
         };

@@ -2,7 +2,8 @@
 
 use std::sync::Arc;
 
-use super::{Column, Data, Spans};
+use super::places::Place;
+use super::{Column, Data, Mask, Spans};
 use crate::{Document, Kind, Name, Need, Value};
 
 /// A document for each row: some named columns, perhaps laid over other documents.
@@ -24,19 +25,18 @@ pub(super) struct Base {
 pub struct Field {
     pub name: Name,
     pub column: Column,
-    /// Whether a later value takes this position even in rows where the field is missing.
-    pub holds_place: bool,
+    pub(super) place: Place,
 }
 
 impl Field {
     /// A field that leaves no trace where it is missing.
     pub fn stored(name: Name, column: Column) -> Self {
-        Self { name, column, holds_place: false }
+        Self { name, column, place: Place::Nowhere }
     }
 
     /// A field that a stage computed. MongoDB remembers its position even if it came out missing.
     pub fn computed(name: Name, column: Column) -> Self {
-        Self { name, column, holds_place: true }
+        Self { name, column, place: Place::Everywhere }
     }
 }
 
@@ -46,12 +46,20 @@ impl Documents {
     }
 
     pub(super) fn map(&self, change: impl Fn(&Column) -> Column) -> Arc<Self> {
-        let field = |field: &Field| Field { name: field.name.clone(), column: change(&field.column), ..*field };
+        let place = |place: &Place| match place {
+            Place::Where(rows) => Place::Where(change(rows).into()),
+            uniform => uniform.clone(),
+        };
+        let field = |field: &Field| Field {
+            name: field.name.clone(),
+            column: change(&field.column),
+            place: place(&field.place),
+        };
         let base = |base: &Base| Base { column: change(&base.column), ..*base };
         Arc::new(Self { fields: self.fields.iter().map(field).collect(), base: self.base.as_ref().map(base) })
     }
 
-    fn position(&self, name: &str) -> Option<usize> {
+    pub(super) fn position(&self, name: &str) -> Option<usize> {
         self.fields.iter().position(|field| &*field.name == name)
     }
 }
@@ -105,14 +113,19 @@ impl Column {
     /// Sets a field: in its place where it has one, and otherwise last. Other values count as empty documents.
     #[must_use]
     pub fn with_field(self, field: Field) -> Self {
-        let has_place = |old: &Field| old.holds_place || !old.column.has_kind(|kind| kind == Kind::Missing).has_true();
-        self.put(field, has_place)
+        self.put(field, Field::has_place)
     }
 
     /// Sets a field to values that are missing wherever it is missing now, so that it never has to move.
     #[must_use]
     pub fn with_replaced_field(self, name: Name, column: Self) -> Self {
         self.put(Field::stored(name, column), |_| true)
+    }
+
+    /// Like [`Column::with_replaced_field`], but the field keeps its position in the marked rows even if it is missing.
+    #[must_use]
+    pub fn with_held_field(self, name: Name, column: Self, places: &Mask) -> Self {
+        self.put(Field::holding(name, column, places), |_| true)
     }
 
     fn put(mut self, field: Field, has_place: impl Fn(&Field) -> bool) -> Self {
@@ -122,9 +135,15 @@ impl Column {
                 Arc::make_mut(documents).fields[position] = field
             }
             None if documents.base.as_ref().is_none_or(|base| base.is_visible) => {
-                Arc::make_mut(documents).fields.push(field)
+                let documents = Arc::make_mut(documents);
+                if let Some(base) = &mut documents.base
+                    && let Some(filled) = base.column.with_holes_filled(&field.name)
+                {
+                    base.column = filled;
+                }
+                documents.fields.push(field)
             }
-            _ => return self.overlay(vec![field], true),
+            _ => return self.with_holes_filled(&field.name).unwrap_or(self).overlay(vec![field], true),
         }
         self.with_gaps(None)
     }
@@ -150,7 +169,7 @@ impl Column {
             Data::Documents(documents) => {
                 let needed = |field: &Field| {
                     let column = field.column.prune(need.field(&field.name)?);
-                    Some(Field { name: field.name.clone(), column, ..*field })
+                    Some(Field { name: field.name.clone(), column, place: field.place.clone() })
                 };
                 let base = documents.base.as_ref().map(|base| Base { column: base.column.prune(need), ..*base });
                 Data::Documents(Arc::new(Documents {

@@ -8,6 +8,7 @@ mod encode;
 mod exceptions;
 mod gaps;
 mod lists;
+mod places;
 mod runs;
 mod select;
 mod spans;

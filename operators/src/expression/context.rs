@@ -15,8 +15,7 @@ pub struct Context {
     /// What each name stands for: a constant, a path or a variable that is bound at run time.
     variables: HashMap<Name, Expr>,
     collation: Collation,
-    /// False inside a branch that MongoDB drops before it folds constants, so that their errors never show.
-    pub(super) folds: bool,
+    is_optimized: bool,
 }
 
 impl Context {
@@ -30,7 +29,7 @@ impl Context {
             ("USER_ROLES", Expr::constant(Value::Array(Document::EMPTY))),
         ];
         let variables = variables.into_iter().map(|(name, meaning)| (name.into(), meaning)).collect();
-        let mut context = Self { variables, collation: Collation::parse(collation)?, folds: true };
+        let mut context = Self { variables, collation: Collation::parse(collation)?, is_optimized: true };
         for (name, definition) in definitions.entries() {
             let is_fixed = matches!(name, "NOW" | "CLUSTER_TIME" | "JS_SCOPE" | "IS_MR" | "USER_ROLES");
             ensure!(!is_fixed, 4738901, "the system variable $${name} cannot be set");
@@ -48,8 +47,14 @@ impl Context {
         &self.collation
     }
 
-    pub(crate) fn unreachable(&self) -> Self {
-        Self { folds: false, ..self.clone() }
+    /// For a place that MongoDB's optimizer does not visit, where an invalid constant fails only if it is evaluated.
+    #[must_use]
+    pub fn unoptimized(&self) -> Self {
+        Self { is_optimized: false, ..self.clone() }
+    }
+
+    pub fn is_optimized(&self) -> bool {
+        self.is_optimized
     }
 
     pub fn with_constant(&self, name: &str, value: OwnedValue) -> Result<Self> {

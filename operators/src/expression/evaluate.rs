@@ -106,7 +106,12 @@ impl Call {
         }
         if columns.iter().all(|column| column.as_constant().is_some()) {
             let firsts: Vec<Column> = columns.iter().map(|column| column.slice(0, 1)).collect();
-            return Ok(Column::constant(self.run(&firsts, 1)?.values().get(0), scope.len()));
+            let first = self.run(&firsts, 1)?;
+            return Ok(if first.has_holes() {
+                first.take(&vec![0; scope.len()])
+            } else {
+                Column::constant(first.values().get(0), scope.len())
+            });
         }
         self.run_on_entries(&columns).map_or_else(|| self.run(&columns, scope.len()), Ok)
     }

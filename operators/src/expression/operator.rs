@@ -25,6 +25,8 @@ pub struct Operator {
     pub(crate) guards: usize,
     /// A call with constant arguments is evaluated when it is parsed.
     pub(crate) is_folded: bool,
+    /// An invalid constant within its arguments fails when it is parsed.
+    pub(crate) optimizes_arguments: bool,
     pub(crate) rewrite: Rewrite,
 }
 
@@ -76,6 +78,7 @@ impl Operator {
             stops_at_null: false,
             guards: 0,
             is_folded: true,
+            optimizes_arguments: true,
             rewrite: |_, _| Ok(()),
         }
     }
@@ -92,6 +95,11 @@ impl Operator {
     /// MongoDB does not fold it, so it raises no error until a document reaches it.
     pub(crate) const fn unfolded(self) -> Self {
         Self { is_folded: false, ..self }
+    }
+
+    /// MongoDB folds neither it nor anything within its arguments.
+    pub(crate) const fn unoptimized(self) -> Self {
+        Self { optimizes_arguments: false, ..self.unfolded() }
     }
 
     pub(crate) const fn guarded_by(self, guards: usize) -> Self {

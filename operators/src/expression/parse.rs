@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use aggrow_document::{Column, Document, Path, Result, Value, code, ensure, fail};
 
+use super::operator::Prepared;
 use super::{CURRENT, Call, Context, Expr, Operator, Scope};
 use crate::Family;
 use crate::functions::operators;
@@ -19,7 +20,7 @@ impl Expr {
                 _ => Self::parse_object(document, context),
             },
             Value::Array(items) => {
-                Self::Array(items.values().map(|item| Self::parse(item, context)).collect::<Result<_>>()?).fold()
+                Self::Array(items.values().map(|item| Self::parse(item, context)).collect::<Result<_>>()?).fold(context)
             }
             _ => match source.as_str().and_then(|text| text.strip_prefix('$')) {
                 Some(reference) => Self::parse_reference(reference, context),
@@ -41,14 +42,18 @@ impl Expr {
             let supported = operators().map(|operator| operator.name).chain(["$literal"]);
             return Err(Family::Expression.unknown(name, unknown, supported));
         };
-        Self::call(operator, operator.signature.parse(name, operand, context)?, context)
+        let within = if operator.optimizes_arguments { context } else { &context.unoptimized() };
+        Self::call(operator, operator.signature.parse(name, operand, within)?, context)
     }
 
     pub(crate) fn call(operator: &'static Operator, mut arguments: Vec<Self>, context: &Context) -> Result<Self> {
         (operator.rewrite)(&mut arguments, context)?;
-        let prepared = operator.kernel.prepare(&arguments, context)?;
+        let prepared = match operator.kernel.prepare(&arguments, context) {
+            Err(error) if !context.is_optimized() => Some(Prepared::columns(move |_, _| Err(error.clone()))),
+            prepared => prepared?,
+        };
         let call = Self::Call(Call { operator, arguments, prepared, memo: Default::default() });
-        if operator.is_folded && context.folds { call.fold() } else { Ok(call) }
+        if operator.is_folded { call.fold(context) } else { Ok(call) }
     }
 
     fn parse_object(document: Document, context: &Context) -> Result<Self> {
@@ -58,7 +63,7 @@ impl Expr {
             ensure!(names.insert(name), 16406, "the field '{name}' is given twice");
             Ok((Arc::from(name), Self::parse(source, context)?))
         };
-        Self::Object(document.entries().map(field).collect::<Result<_>>()?).fold()
+        Self::Object(document.entries().map(field).collect::<Result<_>>()?).fold(context)
     }
 
     /// Parses what follows a `$`: a path, or another `$` and a variable.
@@ -80,11 +85,14 @@ impl Expr {
     }
 
     /// Evaluates now what no document can change, so that its errors come even from an empty collection.
-    fn fold(self) -> Result<Self> {
-        if self.children().iter().all(|child| child.as_constant().is_some()) {
-            return self.evaluate_once(Value::Missing);
+    fn fold(self, context: &Context) -> Result<Self> {
+        if !self.children().iter().all(|child| child.as_constant().is_some()) {
+            return Ok(self);
         }
-        Ok(self)
+        match self.evaluate_once(Value::Missing) {
+            Err(_) if !context.is_optimized() => Ok(self),
+            folded => folded,
+        }
     }
 
     pub(super) fn evaluate_once(&self, root: Value) -> Result<Self> {

@@ -29,7 +29,7 @@ fn by_field(parts: &[Column], need: &Need) -> Option<Column> {
     }
     let field = |field: &Field| {
         let columns: Vec<Column> = parts.iter().map(|part| part.field(&field.name)).collect();
-        Field { column: assemble(&columns, need.field(&field.name).unwrap_or(&Need::Length)), ..field.clone() }
+        Field::stored(field.name.clone(), assemble(&columns, need.field(&field.name).unwrap_or(&Need::Length)))
     };
     let gaps = parts.iter().any(is_absent).then(|| {
         let filled: Mask = parts.iter().flat_map(|part| std::iter::repeat_n(!is_absent(part), part.len())).collect();

@@ -26,7 +26,7 @@ impl Projection {
             Mode::Exclude { holds_places } => return Ok(self.tree.exclude(documents, holds_places)),
             Mode::Add => documents.clone(),
         };
-        self.tree.compute(kept, scope)
+        self.tree.compute(kept, scope, &self.set_later)
     }
 }
 
@@ -43,7 +43,14 @@ impl Tree {
     fn include(&self, documents: &Column) -> Column {
         let field = |(name, node): &(Name, Node)| match node {
             Node::Listed => Some(Field::stored(name.clone(), documents.field(name))),
-            Node::Nested(tree) => Some(Field::stored(name.clone(), tree.include_within(&documents.field(name)))),
+            Node::Nested(tree) => {
+                let values = documents.field(name);
+                Some(Field::holding(
+                    name.clone(),
+                    tree.include_within(&values),
+                    &values.has_kind(|kind| kind != Kind::Missing),
+                ))
+            }
             Node::Computed(_) => None,
         };
         documents.with_only_fields(self.0.iter().filter_map(field).collect())
@@ -68,7 +75,8 @@ impl Tree {
             _ => {
                 let column = Column::missing(documents.len());
                 if holds_place {
-                    documents.with_field(Field::computed(name.clone(), column))
+                    let places = documents.places_of(name);
+                    documents.with_held_field(name.clone(), column, &places)
                 } else {
                     documents.with_replaced_field(name.clone(), column)
                 }
@@ -83,11 +91,12 @@ impl Tree {
     }
 
     /// `scope` has the stage's input document for each row of `documents`.
-    fn compute(&self, mut documents: Column, scope: &Scope) -> Result<Column> {
+    fn compute(&self, mut documents: Column, scope: &Scope, set_later: &[Name]) -> Result<Column> {
         for (name, node) in &self.0 {
             let column = match node {
                 Node::Computed(expr) => expr.evaluate(scope),
                 Node::Nested(tree) if tree.computes() => tree.compute_within(&documents.field(name), scope),
+                Node::Nested(_) if set_later.contains(name) => Ok(documents.field(name)),
                 _ => continue,
             };
             documents =
@@ -98,7 +107,7 @@ impl Tree {
 
     /// Whatever is not an array becomes a document.
     fn compute_within(&self, values: &Column, scope: &Scope) -> Result<Column> {
-        let Some(lists) = values.arrays() else { return self.compute(values.clone(), scope) };
+        let Some(lists) = values.arrays() else { return self.compute(values.clone(), scope, &[]) };
         let is_array = values.has_kind(|kind| kind == Kind::Array);
         let lists =
             Column::from(lists.with_elements(self.compute_within(lists.elements(), &scope.take(lists.parents()))?));
@@ -106,7 +115,7 @@ impl Tree {
         Ok(Column::merge(
             &is_array,
             &lists.filter(&is_array),
-            &self.compute(values.filter(&others), &scope.filter(&others))?,
+            &self.compute(values.filter(&others), &scope.filter(&others), &[])?,
         ))
     }
 }

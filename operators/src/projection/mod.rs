@@ -14,6 +14,8 @@ use crate::expression::Expr;
 pub struct Projection {
     mode: Mode,
     tree: Tree,
+    /// The partly included fields that must keep a place for a later stage.
+    set_later: Vec<Name>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -37,13 +39,28 @@ enum Node {
 }
 
 impl Projection {
+    fn new(mode: Mode, tree: Tree) -> Self {
+        Self { mode, tree, set_later: Vec::new() }
+    }
+
     /// Marks the input as documents that a stage has built. MongoDB leaves a hole where it drops a field from those.
-    #[must_use]
-    pub fn after_reshaping(mut self) -> Self {
+    pub fn follow_reshaping(&mut self) {
         if let Mode::Exclude { holds_places } = &mut self.mode {
             *holds_places = true;
         }
-        self
+    }
+
+    /// Notes the fields that a later stage may set. MongoDB gives a partly included one a place among the computed ones.
+    pub fn precede_setting(&mut self, may_set: impl Fn(&str) -> bool) {
+        if self.mode == Mode::Include && self.computes() {
+            let names = self.tree.0.iter().map(|(name, _)| name);
+            self.set_later = names.filter(|name| may_set(name) || self.set_later.contains(name)).cloned().collect();
+        }
+    }
+
+    /// Whether it sets this field, or a part of it, beside those that it keeps.
+    pub fn adds(&self, name: &str) -> bool {
+        self.mode == Mode::Add && self.tree.get(name).is_some()
     }
 
     /// Whether it sets any field.

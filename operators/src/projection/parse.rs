@@ -66,27 +66,27 @@ impl Projection {
             }
             _ => {}
         }
-        Ok(Self { mode, tree })
+        Ok(Self::new(mode, tree))
     }
 
     pub fn parse_unset(paths: &[&str]) -> Result<Self> {
         ensure!(!paths.iter().any(|path| path.contains('\0')), 9527900, "a path to unset cannot hold a zero byte");
         let mut tree = Tree::default();
         paths.iter().try_for_each(|path| tree.insert_projected(&Path::parse(path)?, Node::Listed))?;
-        Ok(Self { mode: EXCLUDE, tree })
+        Ok(Self::new(EXCLUDE, tree))
     }
 
     /// A `$set` of expressions that are already parsed.
     pub(crate) fn setting(fields: Vec<(Path, Expr)>) -> Result<Self> {
         let mut tree = Tree::default();
         fields.into_iter().try_for_each(|(path, expr)| tree.insert_added(&path, expr))?;
-        Ok(Self { mode: Mode::Add, tree })
+        Ok(Self::new(Mode::Add, tree))
     }
 
     pub fn parse_set(specification: Document, context: &Context) -> Result<Self> {
         let mut tree = Tree::default();
         add_fields(&mut tree, &Path::default(), specification, context)?;
-        Ok(Self { mode: Mode::Add, tree })
+        Ok(Self::new(Mode::Add, tree))
     }
 }
 

@@ -47,10 +47,17 @@ pub fn lookup(operand: Value, place: &Place) -> Result<Vec<Action>> {
         variables.push((name.clone(), Expr::parse(Value::text(&format!("$${name}")), &place.context)?));
     }
     inner.variables = variables.iter().map(|(name, _)| name.clone()).collect();
+    let (foreign, failure) = match inner.pipeline(stages) {
+        Err(error) if inner.context.is_optimized() => {
+            inner = inner.unoptimized();
+            (inner.pipeline(stages)?, Some(error))
+        }
+        foreign => (foreign?, None),
+    };
     let mut lookup = Lookup {
-        foreign: inner.pipeline(stages)?,
+        foreign,
+        failure,
         variables,
-
         conditions,
         collation: place.context.collation().clone(),
         band: None,
@@ -76,7 +83,7 @@ pub fn graph_lookup(operand: Value, place: &Place) -> Result<Vec<Action>> {
             ("as" | "connectFromField" | "connectToField" | "depthField", _) => {
                 fail!(40103, "{name} must be a string, not {}", value.kind())
             }
-            ("startWith", _) => start = Some(Expr::parse(value, &place.context)?),
+            ("startWith", _) => start = Some(Expr::parse(value, &place.context.unoptimized())?),
             ("maxDepth", _) => {
                 let rough =
                     value.as_f64().ok_or_else(|| error!(40100, "maxDepth must be a number, not {}", value.kind()))?;

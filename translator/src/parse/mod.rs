@@ -5,13 +5,13 @@ mod collections;
 mod decorrelate;
 mod facet;
 mod lookup;
-
+mod places;
 mod save;
 mod series;
 
 use aggrow_document::{Document, Name, Result, Value, code, ensure, fail};
+use aggrow_operators::Family;
 use aggrow_operators::expression::{Context, Expr};
-use aggrow_operators::{Family, ReplaceRoot};
 
 pub use self::decorrelate::Template;
 use crate::{Action, Origin, Pipeline, Source, Stage};
@@ -91,21 +91,12 @@ impl Pipeline {
             is_in_facet: false,
             variables: Vec::new(),
         };
-        place.pipeline(stages)
+        // MongoDB checks the form of the whole pipeline before it evaluates any constant.
+        place.pipeline(stages).map_err(|error| place.unoptimized().pipeline(stages).err().unwrap_or(error))
     }
 
-    fn add(&mut self, action: Action, origin: Origin) {
-        let reshapes = |stage: &Stage| match &stage.action {
-            Action::Project(projection) => projection.computes(),
-            Action::ReplaceRoot(ReplaceRoot(root)) => matches!(root, Expr::Object(_)),
-            action => matches!(action, Action::Group(_) | Action::BucketAuto(_)),
-        };
-        let action = match action {
-            Action::Project(projection) if self.stages.iter().any(reshapes) => {
-                Action::Project(projection.after_reshaping())
-            }
-            action => action,
-        };
+    fn add(&mut self, mut action: Action, origin: Origin) {
+        places::arrange(&mut self.stages, &mut action);
         self.stages.push(Stage::new(action, origin));
     }
 }
@@ -116,9 +107,13 @@ impl Place {
         Ok(Self { source, host: Some(host), depth: self.depth + 1, ..self.clone() })
     }
 
+    fn unoptimized(&self) -> Self {
+        Self { context: self.context.unoptimized(), ..self.clone() }
+    }
+
     /// Declares the variables of a `let`, none of which can see the others.
     fn define(&mut self, definitions: Document) -> Result<Vec<(Name, Expr)>> {
-        let outer = self.context.clone();
+        let outer = self.context.unoptimized();
         let define = |(name, definition): (&str, Value)| {
             self.context = self.context.declare(name)?;
             Ok((name.into(), Expr::parse(definition, &outer).map_err(|error| error.in_field(name))?))

@@ -72,7 +72,7 @@ impl Joiner {
     pub fn new(lookup: &Lookup, origin: Origin, inputs: &mut Iter<Input>, catalog: &Catalog, task: &Arc<Task>) -> Self {
         let input = inputs.next().expect("each lookup has an input");
         Self {
-            foreign: Foreign::new(lookup, input, task),
+            foreign: lookup.failure.clone().map_or_else(|| Foreign::new(lookup, input, task), Err),
             nested: lookup.nested().map(|(nested, origin)| Self::new(nested, origin, inputs, catalog, task)).collect(),
             bindings: lookup.rest.clone().map(|template| Bindings::new(template, catalog, task)),
             memo: Memo::new(task),

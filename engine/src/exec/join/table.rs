@@ -1,6 +1,8 @@
 //! Documents that are fetched by their numbers, from memory or from a spill file.
 
-use aggrow_document::column::Spans;
+use std::sync::Arc;
+
+use aggrow_document::column::{Entries, Spans};
 use aggrow_document::{Column, Need, Result, code, ensure};
 use aggrow_operators::join::{Keys, MATCHES_PER_BATCH, assemble};
 use arrow_buffer::Buffer;
@@ -9,6 +11,9 @@ use datafusion_execution::memory_pool::MemoryReservation;
 use crate::run::{SpillFile, Spool, Task, from_datafusion};
 
 const BATCH_BYTES: usize = 32 << 20;
+/// Up to these sizes, whole documents are also held as BSON.
+const MAX_ENCODED_ROWS: usize = 1024;
+const MAX_ENCODED_BYTES: usize = 1 << 20;
 
 pub struct Table {
     store: Store,
@@ -18,7 +23,8 @@ pub struct Table {
 }
 
 enum Store {
-    InMemory(Column),
+    /// With their BSON if they are few and wanted whole, so that each is assembled once and not for every match.
+    InMemory(Column, Option<Arc<Entries>>),
     /// Each document's BSON lies between two offsets.
     Spilled(SpillFile, Vec<u64>),
 }
@@ -37,13 +43,13 @@ impl Table {
             let mut batches = spool.batches().map(|batch| Ok(batch?.prune(need))).collect::<Result<Vec<_>>>()?;
             batches.extend(has_blank.then(|| Column::missing(1)));
             let documents = assemble(&batches, need);
-            if reservation.try_grow(documents.memory_size()).is_ok() {
-                return Ok(Self {
-                    bytes: documents.memory_size(),
-                    store: Store::InMemory(documents),
-                    rows,
-                    reservation,
-                });
+            let bytes = documents.memory_size();
+            if reservation.try_grow(bytes).is_ok() {
+                let encoded = (*need == Need::Whole && bytes <= MAX_ENCODED_BYTES && rows <= MAX_ENCODED_ROWS)
+                    .then(|| documents.values().into_column());
+                let encoded = encoded.filter(|encoded| reservation.try_grow(encoded.memory_size()).is_ok());
+                let store = Store::InMemory(documents, encoded.as_ref().map(Entries::new));
+                return Ok(Self { store, rows, bytes, reservation });
             }
         }
         reservation.try_grow(8 * rows).map_err(from_datafusion)?;
@@ -82,7 +88,10 @@ impl Table {
     /// At least the `need` parts of the given documents.
     pub fn take(&self, rows: &[u32], need: &Need) -> Result<Column> {
         let (file, offsets) = match &self.store {
-            Store::InMemory(documents) => return Ok(documents.prune(need).take(rows)),
+            Store::InMemory(_, Some(encoded)) if rows.len() > self.rows => {
+                return Ok(Column::dictionary(rows.to_vec(), encoded.clone()));
+            }
+            Store::InMemory(documents, _) => return Ok(documents.prune(need).take(rows)),
             Store::Spilled(file, offsets) => (file, offsets),
         };
         // Each document is read once, and neighbours in one go.

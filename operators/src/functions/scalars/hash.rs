@@ -20,7 +20,7 @@ pub const OPERATORS: &[Operator] = &[
         Signature::Custom(|_, operand, context| Ok(vec![Expr::parse(operand, context)?])),
         Kernel::Columns(|only| Ok(hashed_index_keys(&only[0]))),
     )
-    .unfolded()
+    .unoptimized()
     .infallible(),
 ];
 

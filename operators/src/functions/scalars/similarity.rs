@@ -12,11 +12,12 @@ use crate::expression::operator::{Kernel, Operator, Signature};
 use crate::expression::{Context, Expr};
 
 pub const OPERATORS: &[Operator] = &[
-    Operator::new("$similarityCosine", VECTORS, Kernel::Columns(|all| compare(all, cosine, centred_score))).unfolded(),
+    Operator::new("$similarityCosine", VECTORS, Kernel::Columns(|all| compare(all, cosine, centred_score)))
+        .unoptimized(),
     Operator::new("$similarityDotProduct", VECTORS, Kernel::Columns(|all| compare(all, dot_product, centred_score)))
-        .unfolded(),
+        .unoptimized(),
     Operator::new("$similarityEuclidean", VECTORS, Kernel::Columns(|all| compare(all, distance, distance_score)))
-        .unfolded(),
+        .unoptimized(),
 ];
 
 const VECTORS: Signature = Signature::Custom(parse);

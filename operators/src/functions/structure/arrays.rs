@@ -17,9 +17,9 @@ pub const OPERATORS: &[Operator] = &[
     picking("$slice", Signature::Positional(2, 3), slice).guarded_by(2),
     picking("$reverseArray", Signature::exactly(1), |only| reverse(&only[0])),
     picking("$firstN", Signature::Written(&with_count(5787801), parse_input_first), |pair| end("$firstN", pair, 1))
-        .unfolded(),
+        .unoptimized(),
     picking("$lastN", Signature::Written(&with_count(5787801), parse_input_first), |pair| end("$lastN", pair, -1))
-        .unfolded(),
+        .unoptimized(),
     Operator::new("$concatArrays", Signature::ANY, Kernel::Columns(concatenate))
         .stopping_at_null()
         .needing(|arrays, result, needs| arrays.iter().for_each(|array| needs.add_elements(array, result))),

@@ -39,7 +39,7 @@ fn keep_decisive(decisive: bool, terms: &mut Vec<Expr>) -> Result<()> {
     Ok(())
 }
 
-fn drop_dead_branches(arguments: &mut Vec<Expr>, _: &Context) -> Result<()> {
+fn drop_dead_branches(arguments: &mut Vec<Expr>, context: &Context) -> Result<()> {
     let (branches, default) = arguments.as_chunks();
     let (mut live, mut default) = (Vec::new(), default.first());
     for branch @ [case, then] in branches {
@@ -53,8 +53,11 @@ fn drop_dead_branches(arguments: &mut Vec<Expr>, _: &Context) -> Result<()> {
         }
     }
     live.extend(default.cloned());
-    ensure!(!live.is_empty(), 40069, "no branch of $switch can match, and it has no default");
-    *arguments = live;
+    if live.is_empty() {
+        ensure!(!context.is_optimized(), 40069, "no branch of $switch can match, and it has no default");
+    } else {
+        *arguments = live;
+    }
     Ok(())
 }
 
@@ -157,7 +160,7 @@ fn parse_switch(_: &str, operand: Value, context: &Context) -> Result<Vec<Expr>>
             ("branches", Value::Array(branches)) => {
                 for branch in branches.values() {
                     let is_decided = arguments.iter().step_by(2).any(|case| constant_truth(case) == Some(true));
-                    let context = if is_decided { &context.unreachable() } else { context };
+                    let context = if is_decided { &context.unoptimized() } else { context };
                     arguments.extend(Signature::Written(&BRANCH, parse_branch).parse(
                         "a branch of $switch",
                         branch,
@@ -178,6 +181,6 @@ fn parse_switch(_: &str, operand: Value, context: &Context) -> Result<Vec<Expr>>
 
 fn parse_branch(given: &[Value], context: &Context) -> Result<Vec<Expr>> {
     let case = Expr::parse(given[0], context)?;
-    let context = if constant_truth(&case) == Some(false) { &context.unreachable() } else { context };
+    let context = if constant_truth(&case) == Some(false) { &context.unoptimized() } else { context };
     Ok(vec![case, Expr::parse(given[1], context)?])
 }

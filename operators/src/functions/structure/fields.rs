@@ -9,7 +9,7 @@ use crate::expression::operator::{Absent, Kernel, Named, Operator, Signature};
 use crate::expression::{Context, Expr, Needs, drivers};
 
 pub const OPERATORS: &[Operator] = &[
-    Operator::new("$getField", Signature::Custom(parse_get), Kernel::Columns(get)).needing(needs_to_get).unfolded(),
+    Operator::new("$getField", Signature::Custom(parse_get), Kernel::Columns(get)).needing(needs_to_get).unoptimized(),
     setting("$setField", &SET),
     setting("$unsetField", &Named { parameters: &[FIELD, INPUT], ..SET }),
 ];
@@ -23,7 +23,7 @@ const fn setting(name: &'static str, named: &'static Named) -> Operator {
     Operator::new(name, Signature::Written(named, parse_set), Kernel::Columns(set))
         .guarded_by(2)
         .needing(needs_to_set)
-        .unfolded()
+        .unoptimized()
 }
 
 fn parse_get(name: &str, operand: Value, context: &Context) -> Result<Vec<Expr>> {

@@ -18,7 +18,7 @@ pub const OPERATORS: &[Operator] = &[
     Operator::new("$in", Signature::exactly(2), Kernel::Collated(is_in)),
     Operator::new("$indexOfArray", Signature::Positional(2, 4), Kernel::Collated(index_of))
         .guarded_by(1)
-        .rewriting(|arguments, _| check_constant_array(arguments)),
+        .rewriting(|arguments, context| if context.is_optimized() { check_constant_array(arguments) } else { Ok(()) }),
 ];
 
 /// Finds each row's needle among some of that row's elements.

@@ -6,8 +6,8 @@ use aggrow_document::{Column, Kind, Result, Value, ensure};
 use super::keys::{Keys, Sets, sort_distinct};
 use super::lists::{Arrays, pick_arrays};
 use crate::collation::Collation;
-use crate::expression::Expr;
 use crate::expression::operator::{Kernel, Operator, Signature};
+use crate::expression::{Context, Expr};
 use crate::functions::scalars::constants::gather_constants;
 
 pub const OPERATORS: &[Operator] = &[
@@ -18,9 +18,10 @@ pub const OPERATORS: &[Operator] = &[
         .stopping_at_null()
         .rewriting(|sets, context| gather_constants("$setIntersection", sets, context)),
     Operator::new("$setDifference", Signature::exactly(2), Kernel::Collated(difference)),
-    Operator::new("$setEquals", Signature::ANY, Kernel::Collated(are_equal)).rewriting(|sets, _| check_equals(sets)),
+    Operator::new("$setEquals", Signature::ANY, Kernel::Collated(are_equal))
+        .rewriting(|sets, context| check_equals(sets, context)),
     Operator::new("$setIsSubset", Signature::exactly(2), Kernel::Collated(is_subset))
-        .rewriting(|pair, _| check_subset(pair)),
+        .rewriting(|pair, context| check_subset(pair, context)),
     Operator::new(
         "$anyElementTrue",
         Signature::exactly(1),
@@ -35,20 +36,21 @@ pub const OPERATORS: &[Operator] = &[
     ),
 ];
 
-fn constant_kind(set: &Expr) -> Kind {
-    set.as_constant().map_or(Kind::Array, Value::kind)
+/// The type that MongoDB's optimizer takes a set to have.
+fn constant_kind(set: &Expr, context: &Context) -> Kind {
+    set.as_constant().filter(|_| context.is_optimized()).map_or(Kind::Array, Value::kind)
 }
 
-fn check_equals(sets: &[Expr]) -> Result<()> {
+fn check_equals(sets: &[Expr], context: &Context) -> Result<()> {
     ensure!(sets.len() >= 2, 17045, "$setEquals needs at least two arguments");
-    for kind in sets.iter().map(constant_kind) {
+    for kind in sets.iter().map(|set| constant_kind(set, context)) {
         ensure!(kind == Kind::Array, 5887502, "$setEquals takes an array, not {kind}");
     }
     Ok(())
 }
 
-fn check_subset(pair: &[Expr]) -> Result<()> {
-    let kind = constant_kind(&pair[1]);
+fn check_subset(pair: &[Expr], context: &Context) -> Result<()> {
+    let kind = constant_kind(&pair[1], context);
     ensure!(kind == Kind::Array || pair[0].as_constant().is_some(), 17311, "$setIsSubset takes an array, not {kind}");
     Ok(())
 }

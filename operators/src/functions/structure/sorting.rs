@@ -34,9 +34,9 @@ pub const OPERATORS: &[Operator] = &[
     sorting!("$bottomN", 7212117, [("n", Absent::Fails(7212119)), ("input", Absent::Fails(7212120)), ASCENDING],
         |arguments, collation| sorted_end("$bottomN", 721214, true, arguments, collation)),
     Operator::new("$minN", Signature::Written(&with_count(5787900), parse_input_first),
-        Kernel::Collated(|pair, collation| extremes("$minN", keep_least, pair, collation))).unfolded(),
+        Kernel::Collated(|pair, collation| extremes("$minN", keep_least, pair, collation))).unoptimized(),
     Operator::new("$maxN", Signature::Written(&with_count(5787900), parse_input_first),
-        Kernel::Collated(|pair, collation| extremes("$maxN", keep_greatest, pair, collation))).unfolded(),
+        Kernel::Collated(|pair, collation| extremes("$maxN", keep_greatest, pair, collation))).unoptimized(),
 ];
 
 fn parse(given: &[Value], context: &Context) -> Result<Vec<Expr>> {

@@ -1,0 +1,120 @@
+//! The places that missing fields keep in their documents, for a later value to take, as they do in MongoDB.
+
+use std::sync::Arc;
+
+use super::documents::Base;
+use super::{Column, Data, Documents, Field, Mask, uniform};
+use crate::{Kind, Name, Value};
+
+/// The rows in which a field keeps its position even if it is missing.
+#[derive(Clone, Debug)]
+pub(super) enum Place {
+    Nowhere,
+    Everywhere,
+    /// The rows that are true.
+    Where(Box<Column>),
+}
+
+impl Field {
+    /// A field that keeps its position in the marked rows.
+    pub fn holding(name: Name, column: Column, places: &Mask) -> Self {
+        let is_missing = column.missing_rows();
+        let place = match ((&is_missing & places).has_true(), (&is_missing & &!places).has_true()) {
+            (false, _) => Place::Nowhere,
+            (true, false) => Place::Everywhere,
+            (true, true) => Place::Where(Column::bools(places.clone()).into()),
+        };
+        Self { name, column, place }
+    }
+
+    /// The same field of several batches, end to end.
+    pub(super) fn concat(parts: &[&Self]) -> Self {
+        let column = Column::concat(&parts.iter().map(|part| part.column.clone()).collect::<Vec<_>>());
+        if parts.iter().all(|part| matches!(part.place, Place::Nowhere)) {
+            return Self::stored(parts[0].name.clone(), column);
+        }
+        if parts.iter().all(|part| matches!(part.place, Place::Everywhere)) {
+            return Self::computed(parts[0].name.clone(), column);
+        }
+        let places = Column::concat(&parts.iter().map(|part| Column::bools(part.places())).collect::<Vec<_>>());
+        Self::holding(parts[0].name.clone(), column, &places.test(|held| held.is_truthy()))
+    }
+
+    /// Whether a new value can take its position in every row.
+    pub(super) fn has_place(&self) -> bool {
+        matches!(self.place, Place::Everywhere) || !self.column.missing_rows().has_true()
+    }
+
+    fn places(&self) -> Mask {
+        match &self.place {
+            Place::Where(rows) => rows.test(|held| held.is_truthy()),
+            place => uniform(matches!(place, Place::Everywhere), self.column.len),
+        }
+    }
+
+    /// The rows in which it is missing but keeps its position, if there are any.
+    fn holes(&self) -> Option<Mask> {
+        if matches!(self.place, Place::Nowhere) {
+            return None;
+        }
+        Some(&self.places() & &self.column.missing_rows()).filter(Mask::has_true)
+    }
+}
+
+impl Column {
+    fn missing_rows(&self) -> Mask {
+        self.has_kind(|kind| kind == Kind::Missing)
+    }
+
+    /// Whether turning the documents into BSON would lose the place of one of their own fields.
+    pub fn has_holes(&self) -> bool {
+        let Data::Documents(documents) = &self.data else { return false };
+        documents.fields.iter().any(|field| field.holes().is_some())
+            || documents.base.as_ref().is_some_and(|base| base.is_visible && base.column.has_holes())
+    }
+
+    /// The rows in which a field has a value or keeps a place.
+    pub fn places_of(&self, name: &str) -> Mask {
+        !&self.with_holes_filled(name).as_ref().unwrap_or(self).field(name).missing_rows()
+    }
+
+    /// The documents with null in each place that the field keeps, if it keeps any.
+    pub(super) fn with_holes_filled(&self, name: &str) -> Option<Self> {
+        let Data::Documents(documents) = &self.data else { return None };
+        let filled = match documents.position(name) {
+            Some(position) => {
+                let (holes, mut filled) = (documents.fields[position].holes()?, Documents::clone(documents));
+                let column = &mut filled.fields[position].column;
+                *column = Self::choose(&holes, &Self::constant(Value::Null, self.len), column);
+                filled
+            }
+            None => {
+                let column = documents.base.as_ref().filter(|base| base.is_visible)?.column.with_holes_filled(name)?;
+                Documents { fields: documents.fields.clone(), base: Some(Base { column, is_visible: true }) }
+            }
+        };
+        Some(Self { data: Data::Documents(Arc::new(filled)), ..self.clone() })
+    }
+
+    /// Joins documents that are laid over others in the same way layer by layer, if assembling them would lose places.
+    pub(super) fn concat_layers(parts: &[Self], len: usize) -> Option<Self> {
+        let layers = parts.iter().map(|part| match (&part.data, &part.gaps) {
+            (Data::Documents(documents), None) => Some((&documents.fields, documents.base.as_ref()?)),
+            _ => None,
+        });
+        let layers: Vec<_> = layers.collect::<Option<_>>()?;
+        let &(model, &Base { is_visible, .. }) = layers.first()?;
+        let is_alike = |(fields, base): &(&Vec<Field>, &Base)| {
+            base.is_visible == is_visible
+                && fields.iter().map(|field| &field.name).eq(model.iter().map(|field| &field.name))
+        };
+        if !layers.iter().all(is_alike) || !parts.iter().any(Self::has_holes) {
+            return None;
+        }
+        let field = |index| Field::concat(&layers.iter().map(|(fields, _)| &fields[index]).collect::<Vec<_>>());
+        let column = Self::concat(&layers.iter().map(|(_, base)| base.column.clone()).collect::<Vec<_>>());
+        let documents =
+            Documents { fields: (0..model.len()).map(field).collect(), base: Some(Base { column, is_visible }) };
+        Some(Self::new(len, Data::Documents(Arc::new(documents))))
+    }
+}

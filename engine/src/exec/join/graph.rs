@@ -8,6 +8,7 @@ use aggrow_document::{Column, Need, Result};
 use aggrow_operators::expression::Scope;
 use aggrow_operators::join::{Graph, Keys, Reach, attach};
 use aggrow_translator::{GraphLookup, Origin};
+use hashbrown::HashMap;
 
 use super::table::{self, Table};
 use crate::exec::{Operator, Site};
@@ -40,16 +41,27 @@ impl GraphJoin {
         let (documents, mut next) = (documents.prune(&self.output), 0);
         while next < documents.len() {
             let (first, mut reach) = (next, Reach::default());
-            while next < documents.len() && reach.rows.len() < table.batch_rows() {
-                graph.search(starts.numbers(next), max_depth.unwrap_or(i64::MAX), &mut reach);
-                next += 1;
+            // Documents that start alike share one search, but each counts towards the size of the batch.
+            let (mut searches, mut codes, mut weight) = (HashMap::new(), Vec::new(), 0);
+            while next < documents.len() && weight < table.batch_rows() {
+                let &mut (code, found) = searches.entry(starts.numbers(next)).or_insert_with(|| {
+                    let (code, before) = (reach.ends.len() as u32, reach.rows.len());
+                    graph.search(starts.numbers(next), max_depth.unwrap_or(i64::MAX), &mut reach);
+                    (code, reach.rows.len() - before)
+                });
+                codes.push(code);
+                (next, weight) = (next + 1, weight + found);
             }
             let mut reached = table.take(&reach.rows, &Need::Whole)?;
             if let Some(path) = depth {
                 reached = attach(reached, path, Column::longs(reach.depths));
             }
             let offsets: Vec<u32> = std::iter::once(0).chain(reach.ends).collect();
-            sink(attach(documents.slice(first, next - first), into, Lists::new(offsets, reached).into()))?;
+            let mut arrays = Column::from(Lists::new(offsets, reached));
+            if arrays.len() < codes.len() {
+                arrays = arrays.repeat(&codes.into());
+            }
+            sink(attach(documents.slice(first, next - first), into, arrays))?;
         }
         Ok(())
     }

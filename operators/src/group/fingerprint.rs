@@ -24,6 +24,15 @@ static MASKS: [[u64; 3]; MAX_WHOLE + 1] = {
 };
 
 impl Fingerprint {
+    /// That of no value.
+    pub const NONE: Self = Self([u64::MAX; 3]);
+
+    /// Whether the values are surely the same, found without a branch.
+    #[inline(always)]
+    pub fn proves_same(self, other: Self) -> bool {
+        ((self.0[0] ^ other.0[0]) | (self.0[1] ^ other.0[1]) | (self.0[2] ^ other.0[2]) == 0) & self.is_whole()
+    }
+
     /// The value is the first `len` of `bytes`. If more follow, it is read by whole words and without a branch.
     #[inline(always)]
     pub fn new(kind: Kind, bytes: &[u8], len: usize, hasher: &RandomState) -> Self {

@@ -6,6 +6,7 @@ mod canonical;
 pub(crate) mod cutoffs;
 mod fingerprint;
 pub(crate) mod index;
+mod lexicon;
 pub(crate) mod ordering;
 mod parse;
 mod sensitivity;

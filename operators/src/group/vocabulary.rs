@@ -2,13 +2,14 @@
 
 use std::sync::Arc;
 
-use aggrow_document::column::{Builder, Data, Dictionary, Entries, Mask, Spans};
+use aggrow_document::column::{Builder, Data, Dictionary, Entries, Gaps, Mask, Spans, rows_of, spread};
 use aggrow_document::{Column, Kind, Value, sort_key};
-use foldhash::fast::RandomState;
-use hashbrown::{HashMap, HashTable};
+
+use hashbrown::HashMap;
 
 use super::canonical::plainest;
 use super::fingerprint::Fingerprint;
+use super::lexicon::Lexicon;
 use crate::collation::Collation;
 
 // A word's low three bits say what the rest is. An int and a long that are equal differ only in the lowest.
@@ -28,19 +29,13 @@ const UNKNOWN: u64 = u64::MAX;
 pub struct Vocabulary {
     collation: Collation,
     stored: Builder,
-    slots: HashTable<Slot>,
-    hasher: RandomState,
+    lexicon: Lexicon,
     aliases: HashMap<u64, u64>,
     by_sort_key: HashMap<Vec<u8>, u64>,
     sort_key_bytes: usize,
     /// The words of the latest dictionary's entries, filled in as rows use them.
     dictionary: Option<(Arc<Entries>, Vec<u64>)>,
     scratch: Vec<u8>,
-}
-
-struct Slot {
-    fingerprint: Fingerprint,
-    word: u64,
 }
 
 #[inline(always)]
@@ -71,6 +66,14 @@ impl Vocabulary {
             Data::Dictionary(dictionary) if self.adopt(dictionary) => self.encode_codes(dictionary),
             Data::Dictionary(_) => self.encode(&column.flatten()),
             Data::String(strings) if column.gaps().is_none() => self.encode_strings(strings),
+            Data::String(_)
+                if let Some(filled) = column.gaps().map(Gaps::filled).filter(|filled| filled.has_true()) =>
+            {
+                let mut words = spread(&self.encode(&column.filter(filled)), filled, 0);
+                let gaps = rows_of(&!filled);
+                gaps.iter().zip(self.encode(&column.take(&gaps))).for_each(|(&row, word)| words[row as usize] = word);
+                words
+            }
             _ => column.map_to_words(
                 #[inline(always)]
                 |value| self.word(value),
@@ -78,10 +81,26 @@ impl Vocabulary {
         }
     }
 
+    /// Each step runs over many strings, and only those that a first guess did not find are looked up one by one.
     fn encode_strings(&mut self, strings: &Spans) -> Vec<u64> {
-        let mut words = vec![0; strings.len()];
-        for (word, (window, len)) in words.iter_mut().zip(strings.windows()) {
-            *word = self.intern(Value::String(&window[..len]), window, len);
+        const STRIDE: usize = 256;
+        let (mut words, mut windows) = (vec![0; strings.len()], strings.windows());
+        let (mut fingerprints, mut guesses, mut misses) = ([Fingerprint::NONE; STRIDE], [0; STRIDE], [0; STRIDE]);
+        for (words, start) in words.chunks_mut(STRIDE).zip((0..).step_by(STRIDE)) {
+            for ((fingerprint, guess), (window, len)) in fingerprints.iter_mut().zip(&mut guesses).zip(&mut windows) {
+                *fingerprint = Fingerprint::new(Kind::String, window, len, &self.lexicon.hasher);
+                *guess = self.lexicon.guess(*fingerprint);
+            }
+            let mut miss_count = 0;
+            for (row, word) in words.iter_mut().enumerate() {
+                let entry = self.lexicon.entry(guesses[row]);
+                (*word, misses[miss_count]) = (entry.word, row);
+                miss_count += usize::from(!entry.fingerprint.proves_same(fingerprints[row]));
+            }
+            for &row in &misses[..miss_count] {
+                let text = strings.get(start + row);
+                words[row] = self.intern(Value::String(text), text, fingerprints[row]);
+            }
         }
         words
     }
@@ -99,13 +118,15 @@ impl Vocabulary {
 
     fn encode_codes(&mut self, dictionary: &Dictionary) -> Vec<u64> {
         let Some((entries, mut known)) = self.dictionary.take() else { return Vec::new() };
-        let mut unknown = Vec::new();
+        // Whether a code is new is a coin toss, so this has no branch on it.
+        let (mut unknown, mut count) = (vec![0; dictionary.codes().len()], 0);
         for &code in dictionary.codes() {
-            if known[code as usize] == UNKNOWN {
-                known[code as usize] = 0;
-                unknown.push(code);
-            }
+            let is_new = known[code as usize] == UNKNOWN;
+            known[code as usize] -= u64::from(is_new);
+            unknown[count] = code;
+            count += usize::from(is_new);
         }
+        unknown.truncate(count);
         let words = self.encode(&entries.column().take(&unknown));
         unknown.iter().zip(words).for_each(|(&code, word)| known[code as usize] = word);
         let words = dictionary.codes().iter().map(|&code| known[code as usize]).collect();
@@ -119,7 +140,7 @@ impl Vocabulary {
             Value::Int(number) => inline(number.into(), INT),
             Value::Long(number) => inline(number, LONG),
             Value::Date(millis) => inline(millis, DATE),
-            Value::String(text) => return self.intern(value, text, text.len()),
+            Value::String(text) => return self.intern_bytes(value, text),
             _ => None,
         };
         inlined.unwrap_or_else(|| self.intern_payload(value))
@@ -129,25 +150,25 @@ impl Vocabulary {
         let mut payload = std::mem::take(&mut self.scratch);
         payload.clear();
         value.encode(&mut payload);
-        let word = self.intern(value, &payload, payload.len());
+        let word = self.intern_bytes(value, &payload);
         self.scratch = payload;
         word
     }
 
-    /// The first `len` of `bytes` are a string's characters, or any other value's BSON payload.
     #[inline(always)]
-    fn intern(&mut self, value: Value, bytes: &[u8], len: usize) -> u64 {
-        let fingerprint = Fingerprint::new(value.kind(), bytes, len, &self.hasher);
-        let is_it = |slot: &Slot| {
-            let (kind, payload) = self.stored.raw((slot.word >> TAG_BITS) as usize);
-            &bytes[..len] == if kind == Kind::String { &payload[4..payload.len() - 1] } else { payload }
+    fn intern_bytes(&mut self, value: Value, bytes: &[u8]) -> u64 {
+        self.intern(value, bytes, Fingerprint::new(value.kind(), bytes, bytes.len(), &self.lexicon.hasher))
+    }
+
+    /// `bytes` are a string's characters, or any other value's BSON payload.
+    #[inline(always)]
+    fn intern(&mut self, value: Value, bytes: &[u8], fingerprint: Fingerprint) -> u64 {
+        let is_it = |word: u64| {
+            let (kind, payload) = self.stored.raw((word >> TAG_BITS) as usize);
+            bytes == if kind == Kind::String { &payload[4..payload.len() - 1] } else { payload }
         };
-        match self.slots.find(fingerprint.hash(&self.hasher), |slot| {
-            slot.fingerprint == fingerprint && (fingerprint.is_whole() || is_it(slot))
-        }) {
-            Some(slot) => slot.word,
-            None => self.store(value, fingerprint),
-        }
+        let known = self.lexicon.find(fingerprint, |word| fingerprint.is_whole() || is_it(word));
+        known.unwrap_or_else(|| self.store(value, fingerprint))
     }
 
     #[inline(never)]
@@ -165,8 +186,7 @@ impl Vocabulary {
         if canonical != own {
             self.aliases.insert(word, canonical);
         }
-        let (slot, hash) = (Slot { fingerprint, word }, |slot: &Slot| slot.fingerprint.hash(&self.hasher));
-        self.slots.insert_unique(hash(&slot), slot, hash);
+        self.lexicon.insert(fingerprint, word);
         word
     }
 
@@ -206,7 +226,7 @@ impl Vocabulary {
     }
 
     pub fn memory_size(&self) -> usize {
-        let tables = self.slots.allocation_size() + self.aliases.allocation_size() + self.by_sort_key.allocation_size();
+        let tables = self.lexicon.memory_size() + self.aliases.allocation_size() + self.by_sort_key.allocation_size();
         self.stored.memory_size() + tables + self.sort_key_bytes
     }
 }

@@ -45,7 +45,7 @@ pub struct Parser<'a> {
     depth: usize,
     purpose: Purpose,
     /// Whether the outermost value has had a name without double quotes, and so is JavaScript.
-    is_shell: bool,
+    pub(super) is_shell: bool,
 }
 
 impl<'a> Parser<'a> {

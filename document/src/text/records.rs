@@ -157,7 +157,8 @@ impl<'a> Records<'a> {
     #[cold]
     fn unusual_value(&self, at: usize, depth: usize, keeps: bool, out: &mut Vec<u8>) -> Option<(Kind, usize)> {
         let (mut parser, start) = (Parser::new(self.text, Purpose::Data).at(at, depth), out.len());
-        let kind = parser.value(out).ok()?;
+        // Shell text changes what the rest of the record means.
+        let kind = parser.value(out).ok().filter(|_| !parser.is_shell)?;
         out.truncate(if keeps { out.len() } else { start });
         Some((kind, parser.offset()))
     }

@@ -17,6 +17,9 @@ use self::worker::Worker;
 use super::{Operator, Site};
 use crate::run::{Flow, Morsel, Ordinals, Sink, Task, fold, ready, until_failure};
 
+/// Tables that together are below this size are quicker to merge on one thread than to deal out.
+const SMALL_BYTES: usize = 32 << 20;
+
 pub struct Group {
     pub grouping: Grouping,
     pub origin: Origin,
@@ -61,7 +64,7 @@ impl Operator for Group {
     fn open(self: Arc<Self>, site: &Site) -> Result<Flow> {
         let spiller = Spiller::new(site);
         let workers = self.consume(site, &spiller)?;
-        if workers.iter().all(Worker::is_small) {
+        if workers.iter().map(Worker::table_bytes).sum::<Option<usize>>().is_some_and(|bytes| bytes < SMALL_BYTES) {
             let tables = workers.into_iter().map(Worker::into_table).filter(|table| table.group_count() > 0);
             let groups = tables.reduce(Table::absorb).map(|table| self.finish(table));
             return Ok(Box::new(groups.into_iter()));

@@ -12,8 +12,6 @@ const CACHED_GROUPS: usize = 1 << 16;
 const WINDOW_ROWS: usize = 1 << 15;
 /// Rows are dealt out this many at a time, so that each partition gets a few hundred.
 const RUN_ROWS: usize = 1 << 17;
-/// Tables below this size are quicker to merge on one thread than to deal out.
-const SMALL_BYTES: usize = 2 << 20;
 
 /// Aggregates into a table while that pays. Once most rows make new groups, it deals the rows out to partitions.
 pub struct Worker<'a> {
@@ -113,8 +111,9 @@ impl<'a> Worker<'a> {
         }
     }
 
-    pub fn is_small(&self) -> bool {
-        self.partitions.is_empty() && self.table.memory_size() < SMALL_BYTES
+    /// The size of its table, if that is all that it holds.
+    pub fn table_bytes(&self) -> Option<usize> {
+        self.partitions.is_empty().then(|| self.table.memory_size())
     }
 
     pub fn into_table(self) -> Table<'a> {

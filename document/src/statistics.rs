@@ -21,6 +21,11 @@ impl Bounds {
         Self { range: None, has_gaps: true, has_arrays, exceptions: Vec::new() }
     }
 
+    /// Whether each document has exactly one value, and that within the range.
+    pub fn is_regular(&self) -> bool {
+        !self.has_gaps && !self.has_arrays && self.exceptions.is_empty()
+    }
+
     /// Widens the range to cover another.
     pub fn include(&mut self, (low, high): (OwnedValue, OwnedValue)) {
         let order = |a: &OwnedValue, b: &OwnedValue| crate::order::compare(a.get(), b.get());

@@ -114,3 +114,25 @@ fn a_dump_brings_all_of_its_collections_or_none() {
         engine().import(&import).unwrap().into_iter().map(|one| format!("{} {}", one.name, one.documents)).collect();
     assert_eq!(imported, ["a 1", "empty 0", "z 1"]);
 }
+
+#[test]
+fn dates_go_unread_where_statistics_give_the_parts_in_use() {
+    let folder = tempfile::tempdir().unwrap();
+    import(folder.path(), "{at: ISODate('2024-03-01T05:00Z')} {at: ISODate('2024-03-31T06:00Z')}", Existing::Refuse)
+        .unwrap();
+    for (group, expected, is_read) in [
+        ("_id: {$month: '$at'}, year: {$max: {$year: '$at'}}", "{_id: 3, year: 2024}", false),
+        ("_id: {$month: '$at'}, day: {$max: {$dayOfMonth: '$at'}}", "{_id: 3, day: 31}", true),
+        ("_id: {$year: '$at'}, last: {$max: '$at'}", r#"{_id: 2024, last: ISODate("2024-03-31T06:00:00.000Z")}"#, true),
+        ("_id: 0, month: {$max: {$month: {date: '$at', timezone: '+23'}}}", "{_id: 0, month: 4}", true),
+    ] {
+        let pipeline = format!("[{{$group: {{{group}}}}}]");
+        assert_eq!(
+            run(&engine(), &collection(&folder.path().join("db"), "c"), &pipeline).map(|found| show(&found)).unwrap(),
+            expected
+        );
+        let plan =
+            engine().plan(&Query::parse(collection(&folder.path().join("db"), "c"), &pipeline).unwrap()).unwrap();
+        assert_eq!(plan.analyze().unwrap().contains("leaves_read=[at]"), is_read, "{pipeline}");
+    }
+}

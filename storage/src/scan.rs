@@ -6,8 +6,9 @@ use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Mutex, PoisonError};
 
-use aggrow_document::column::{Mask, rows_of};
-use aggrow_document::{Column, Need, Result};
+use aggrow_document::column::{Field, Mask, rows_of};
+use aggrow_document::{Column, Name, Need, Result, Statistics, Value};
+use aggrow_operators::expression::Resolution;
 use aggrow_operators::query::Predicate;
 
 use crate::file::Part;
@@ -21,6 +22,7 @@ pub struct Scan {
     /// It cannot fail, so rows may be left untested.
     filter: Predicate,
     need: Need,
+    coarse_dates: Vec<(Name, Resolution)>,
     batch_rows: usize,
     pub counters: Counters,
 }
@@ -52,7 +54,26 @@ impl Batch {
 
 impl Scan {
     pub fn new(filter: Predicate, need: Need, batch_rows: usize) -> Self {
-        Self { filter, need, batch_rows, counters: Counters::default() }
+        Self { filter, need, coarse_dates: Vec::new(), batch_rows, counters: Counters::default() }
+    }
+
+    /// Lets these fields go unread in a row group whose dates are all alike at that resolution. They may then change position.
+    #[must_use]
+    pub fn with_coarse_dates(self, coarse_dates: Vec<(Name, Resolution)>) -> Self {
+        Self { coarse_dates, ..self }
+    }
+
+    /// What is left to read, and a value for each field that is not.
+    fn stand_ins(&self, statistics: &GroupStatistics) -> (Need, Vec<(Name, Value<'static>)>) {
+        let stand_in = |(name, resolution): &(Name, Resolution)| {
+            Some((name.clone(), resolution.stand_in(&statistics.bounds(std::slice::from_ref(name))?)?))
+        };
+        let (mut need, stand_ins) =
+            (self.need.clone(), self.coarse_dates.iter().filter_map(stand_in).collect::<Vec<_>>());
+        if let Need::Fields(fields) = &mut need {
+            stand_ins.iter().for_each(|(name, _)| drop(fields.remove(name)));
+        }
+        (need, stand_ins)
     }
 
     pub fn run(&self, part: Part, sink: &mut dyn FnMut(Batch) -> Result<()>) -> Result<()> {
@@ -62,7 +83,7 @@ impl Scan {
                 let documents = guarded(&path, || decode(&self.need_with(&self.filter)))?;
                 batches(0..documents.len(), self.batch_rows).try_for_each(|rows| {
                     let batch = documents.slice(rows.start, rows.len());
-                    self.pass(&self.filter, rows, |_| Ok(batch.clone()), sink)
+                    Self::pass(&self.filter, &self.need, rows, |_| Ok(batch.clone()), sink)
                 })
             }
         }
@@ -83,13 +104,21 @@ impl Scan {
         self.counters.row_groups_read.fetch_add(1, Relaxed);
         let mut reader = guarded(path, || group.reader())?;
         let batch_rows = self.batch_rows(group, &self.need_with(&filter));
+        let (need, stand_ins) = guarded(path, || Ok(self.stand_ins(&statistics)))?;
+        let sink = &mut |mut batch: Batch| {
+            for (name, date) in &stand_ins {
+                let column = Column::constant(*date, batch.documents.len());
+                batch.documents = batch.documents.with_field(Field::stored(name.clone(), column));
+            }
+            sink(batch)
+        };
         let outcome = batches(group.rows.clone(), batch_rows).try_for_each(|rows| {
             let pages = statistics.of_pages(rows.clone());
             if group.rows.len() > batch_rows && guarded(path, || Ok(filter.decide(&pages)))? == Some(false) {
                 self.counters.rows_skipped.fetch_add(rows.len(), Relaxed);
                 return Ok(());
             }
-            self.pass(&filter, rows.clone(), |need| guarded(path, || reader.read(rows.clone(), need)), sink)
+            Self::pass(&filter, &need, rows.clone(), |need| guarded(path, || reader.read(rows.clone(), need)), sink)
         });
         self.count_leaves(group, &reader);
         outcome
@@ -108,20 +137,20 @@ impl Scan {
 
     /// Reads the filter's fields first, and the others only if some row passes.
     fn pass(
-        &self,
         filter: &Predicate,
+        need: &Need,
         rows: Range<usize>,
         mut read: impl FnMut(&Need) -> Result<Column>,
         sink: &mut dyn FnMut(Batch) -> Result<()>,
     ) -> Result<()> {
         if filter.is_always() {
-            return sink(Batch { documents: read(&self.need)?, rows, passed: None });
+            return sink(Batch { documents: read(need)?, rows, passed: None });
         }
         let passed = filter.evaluate(&read(&filter.need())?)?;
         if !passed.has_true() {
             return Ok(());
         }
-        sink(Batch { documents: read(&self.need)?.filter(&passed), rows, passed: Some(passed) })
+        sink(Batch { documents: read(need)?.filter(&passed), rows, passed: Some(passed) })
     }
 
     /// Reads the `need`ed parts of the documents at ascending positions in a row group.

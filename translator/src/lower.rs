@@ -6,7 +6,8 @@ use std::hash::{Hash, Hasher};
 use std::iter::once;
 use std::sync::{Arc, LazyLock};
 
-use aggrow_document::Need;
+use aggrow_document::{Name, Need};
+use aggrow_operators::expression::Resolution;
 use aggrow_operators::query::Predicate;
 use arrow_schema::{DataType, Field, Schema, SchemaRef};
 use datafusion_common::{DFSchema, DFSchemaRef};
@@ -42,6 +43,14 @@ pub struct ScanSpec {
     /// It cannot fail.
     pub filter: Predicate,
     pub need: Need,
+    /// The needed fields of which only date parts are read.
+    pub coarse_dates: Vec<(Name, Resolution)>,
+}
+
+impl ScanSpec {
+    pub fn unfiltered(need: Need) -> Self {
+        Self { filter: Predicate::ALWAYS, need, coarse_dates: Vec::new() }
+    }
 }
 
 fn schema(columns: &[&str]) -> DFSchemaRef {
@@ -62,15 +71,21 @@ pub fn keyed_schema() -> SchemaRef {
 
 impl Pipeline {
     pub fn lower(&self) -> LogicalPlan {
-        let scan = |filter, need| node(Operation::Scan(self.source.clone(), ScanSpec { filter, need }), Vec::new());
+        let scan = |filter, need, rest: &[Stage]| {
+            let coarse_dates = match rest.first().map(|next| &next.action) {
+                Some(Action::Group(grouping)) => grouping.coarse_dates(),
+                _ => Vec::new(),
+            };
+            node(Operation::Scan(self.source.clone(), ScanSpec { filter, need, coarse_dates }), Vec::new())
+        };
         let (mut plan, stages) = match &self.stages[..] {
             [first, rest @ ..] if self.source == Source::Nothing => {
                 (node(Operation::Stage(first.clone()), Vec::new()), rest)
             }
             [Stage { action: Action::Match(filter), output, .. }, rest @ ..] if !filter.can_fail() => {
-                (scan(filter.clone(), output.clone()), rest)
+                (scan(filter.clone(), output.clone(), rest), rest)
             }
-            all => (scan(Predicate::ALWAYS, self.need()), all),
+            all => (scan(Predicate::ALWAYS, self.need(), all), all),
         };
         for (stage, number) in stages.iter().zip(1..) {
             let over = |inputs| node(Operation::Stage(stage.clone()), inputs);
@@ -133,7 +148,7 @@ impl UserDefinedLogicalNodeCore for Node {
     fn fmt_for_explain(&self, f: &mut fmt::Formatter) -> fmt::Result {
         match &*self.operation {
             Operation::Out { target, .. } => write!(f, "{{$out: {target}}}"),
-            Operation::Scan(_, ScanSpec { filter, need }) => write!(f, "Scan: fields={need}, filter={filter}"),
+            Operation::Scan(_, ScanSpec { filter, need, .. }) => write!(f, "Scan: fields={need}, filter={filter}"),
             Operation::Stage(stage) => write!(f, "{}", stage.action),
         }
     }

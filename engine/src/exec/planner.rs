@@ -4,7 +4,6 @@ use std::iter::once;
 use std::sync::Arc;
 
 use aggrow_document::{Need, Result};
-use aggrow_operators::query::Predicate;
 use aggrow_storage::Collection;
 use aggrow_translator::{Action, KEY, Node, Operation, ScanSpec, Source, Stage};
 use datafusion_expr::LogicalPlan;
@@ -144,7 +143,7 @@ impl Planner<'_> {
         let feed = match (source, self.feed, self.shelf) {
             (Source::Given, Some(feed), _) => feed.clone(),
             (Source::Collection(name), _, Some(shelf)) => shelf.feed(name, || {
-                let everything = ScanSpec { filter: Predicate::ALWAYS, need: Need::Whole };
+                let everything = ScanSpec::unfiltered(Need::Whole);
                 Spool::collect(self.task, Planner { shelf: None, ..*self }.scan(source, everything)?.open(self.task)?)
             })?,
             _ => return self.node(Scanner::new(self.collection(source)?, spec, self.task), &[]),

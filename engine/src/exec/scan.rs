@@ -20,7 +20,9 @@ pub struct Scanner {
 
 impl Scanner {
     pub fn new(collection: Arc<Collection>, spec: ScanSpec, task: &Task) -> Self {
-        Self { collection, scan: Scan::new(spec.filter.clone(), spec.need.clone(), task.batch_rows), spec }
+        let scan = Scan::new(spec.filter.clone(), spec.need.clone(), task.batch_rows)
+            .with_coarse_dates(spec.coarse_dates.clone());
+        Self { collection, scan, spec }
     }
 
     /// Opens the files that may have a match, side by side, and gives their parts.

@@ -6,6 +6,7 @@ mod evaluate;
 mod needs;
 pub(crate) mod operator;
 mod parse;
+mod resolution;
 mod scope;
 mod signature;
 
@@ -20,6 +21,7 @@ pub(crate) use evaluate::check_size;
 pub(crate) use needs::Needs;
 use operator::Prepared;
 pub use operator::{Operator, Parameters};
+pub use resolution::Resolution;
 pub use scope::Scope;
 
 pub use crate::functions::operators;

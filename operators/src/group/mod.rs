@@ -25,6 +25,7 @@ use self::accumulation::{Accumulation, Criterion, FUNCTIONS};
 use self::accumulators::read_words;
 use self::team::Team;
 use crate::collation::Collation;
+use crate::expression::Resolution;
 use crate::expression::{Expr, Scope};
 use crate::sort::SortOrder;
 
@@ -79,6 +80,25 @@ impl Grouping {
         self.keys.iter().for_each(|key| key.add_need(&Need::Whole, &mut need));
         self.aggregates.iter().for_each(|aggregate| aggregate.call.add_need(&aggregate.need, &mut need));
         need
+    }
+
+    /// The top-level fields of which it reads only date parts, such as the month.
+    pub fn coarse_dates(&self) -> Vec<(Name, Resolution)> {
+        let Need::Fields(fields) = self.need() else { return Vec::new() };
+        let calls = || self.aggregates.iter().map(|aggregate| &aggregate.call);
+        let is_sorted_by = |name: &Name| {
+            self.order
+                .iter()
+                .chain(calls().flat_map(|call| &call.order))
+                .any(|order| order.need().field(name).is_some())
+        };
+        let resolution =
+            |name: &Name| Expr::finest_resolution(self.keys.iter().chain(calls().map(|call| &call.argument)), name);
+        fields
+            .into_keys()
+            .filter(|name| !is_sorted_by(name))
+            .filter_map(|name| Some((name.clone(), resolution(&name)?)))
+            .collect()
     }
 
     /// The columns that a table takes: the keys, and then each accumulator's.

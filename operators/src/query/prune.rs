@@ -74,7 +74,7 @@ impl FieldTest {
                 return (!may_compare(low.get(), high.get(), *comparison, operand.get())).then_some(false);
             }
             Test::In(operands) => operands.iter().any(may_equal),
-            Test::Exists => return is_regular(&bounds).then_some(true),
+            Test::Exists => return bounds.is_regular().then_some(true),
             _ => return None,
         };
         let any_listed_passes =
@@ -111,11 +111,6 @@ impl FieldTest {
     }
 }
 
-/// Whether each document has exactly one value, and that within the range.
-fn is_regular(bounds: &Bounds) -> bool {
-    !bounds.has_gaps && !bounds.has_arrays && bounds.exceptions.is_empty()
-}
-
 fn may_compare(low: Value, high: Value, comparison: Comparison, operand: Value) -> bool {
     let holds = |value| compares(value, comparison, operand);
     let is_between = compare(low, operand).is_le() && compare(operand, high).is_le();
@@ -125,5 +120,5 @@ fn may_compare(low: Value, high: Value, comparison: Comparison, operand: Value) 
 /// The bounds of doubles leave out NaN, so they never prove that all values compare.
 fn all_compare(bounds: &Bounds, comparison: Comparison, operand: Value) -> bool {
     let holds = |bound: &OwnedValue| bound.kind() != Kind::Double && compares(bound.get(), comparison, operand);
-    is_regular(bounds) && bounds.range.as_ref().is_some_and(|(low, high)| holds(low) && holds(high))
+    bounds.is_regular() && bounds.range.as_ref().is_some_and(|(low, high)| holds(low) && holds(high))
 }

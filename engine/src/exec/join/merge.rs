@@ -9,7 +9,6 @@ use aggrow_document::column::Mask;
 use aggrow_document::{Column, Kind, Need, Path, Result, code, ensure, error, fail};
 use aggrow_operators::expression::Scope;
 use aggrow_operators::join::{Hits, Index, Keys, amend};
-use aggrow_operators::query::Predicate;
 use aggrow_storage::Collection;
 use aggrow_translator::{Action, Merge, Origin, ScanSpec, WhenMatched, WhenNotMatched};
 
@@ -150,7 +149,7 @@ impl Changes {
 }
 
 fn scan(collection: &Arc<Collection>, need: Need, site: &Site) -> Result<Flow> {
-    Arc::new(Scanner::new(collection.clone(), ScanSpec { filter: Predicate::ALWAYS, need }, &site.task)).open(site)
+    Arc::new(Scanner::new(collection.clone(), ScanSpec::unfiltered(need), &site.task)).open(site)
 }
 
 impl Merger {

@@ -33,15 +33,16 @@ impl Default for Lexicon {
 }
 
 impl Lexicon {
+    /// The first slot that is tried for a fingerprint.
     #[inline(always)]
-    fn home(&self, fingerprint: Fingerprint) -> usize {
+    pub fn home(&self, fingerprint: Fingerprint) -> usize {
         fingerprint.hash(&self.hasher) as usize & (self.slots.len() - 1)
     }
 
-    /// The number of the entry that a fingerprint most likely has. Having no branch, many of these wait for memory at once.
+    /// The number of the entry in a slot.
     #[inline(always)]
-    pub fn guess(&self, fingerprint: Fingerprint) -> u32 {
-        self.slots[self.home(fingerprint)]
+    pub fn occupant(&self, slot: usize) -> u32 {
+        self.slots[slot]
     }
 
     #[inline(always)]

@@ -85,19 +85,20 @@ impl Vocabulary {
     fn encode_strings(&mut self, strings: &Spans) -> Vec<u64> {
         const STRIDE: usize = 256;
         let (mut words, mut windows) = (vec![0; strings.len()], strings.windows());
-        let (mut fingerprints, mut guesses, mut misses) = ([Fingerprint::NONE; STRIDE], [0; STRIDE], [0; STRIDE]);
+        let (mut fingerprints, mut guesses, mut is_miss) = ([Fingerprint::NONE; STRIDE], [0; STRIDE], [false; STRIDE]);
         for (words, start) in words.chunks_mut(STRIDE).zip((0..).step_by(STRIDE)) {
+            let lexicon = &self.lexicon;
             for ((fingerprint, guess), (window, len)) in fingerprints.iter_mut().zip(&mut guesses).zip(&mut windows) {
-                *fingerprint = Fingerprint::new(Kind::String, window, len, &self.lexicon.hasher);
-                *guess = self.lexicon.guess(*fingerprint);
+                *fingerprint = Fingerprint::new(Kind::String, window, len, &lexicon.hasher);
+                *guess = lexicon.home(*fingerprint);
             }
-            let mut miss_count = 0;
-            for (row, word) in words.iter_mut().enumerate() {
-                let entry = self.lexicon.entry(guesses[row]);
-                (*word, misses[miss_count]) = (entry.word, row);
-                miss_count += usize::from(!entry.fingerprint.proves_same(fingerprints[row]));
+            // These two loops do nothing but load, so that dozens of cache misses overlap.
+            guesses[..words.len()].iter_mut().for_each(|guess| *guess = lexicon.occupant(*guess) as usize);
+            words.iter_mut().zip(guesses).for_each(|(word, guess)| *word = lexicon.entry(guess as u32).word);
+            for ((is_miss, guess), &fingerprint) in is_miss[..words.len()].iter_mut().zip(guesses).zip(&fingerprints) {
+                *is_miss = !lexicon.entry(guess as u32).fingerprint.proves_same(fingerprint);
             }
-            for &row in &misses[..miss_count] {
+            for row in Column::pack(&is_miss[..words.len()], |is_miss| is_miss).set_indices() {
                 let text = strings.get(start + row);
                 words[row] = self.intern(Value::String(text), text, fingerprints[row]);
             }

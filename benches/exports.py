@@ -62,7 +62,7 @@ def compare(aggrow: Path, folder: Path, rows: int, variant: str, runs: int) -> N
     # Told the columns, DuckDB samples nothing and drops the rare keys, which is its quickest way.
     source = f"read_json('{text}', columns = {COLUMNS}, format = 'newline_delimited')"
     peaks: list[int] = []
-    answers: list[list[object]] = []
+    answers: list[object] = []
 
     def store(path: Path) -> None:
         peaks.append(run(aggrow, "import", path, "--db", folder / "db", "--collection", "hits", "--drop")[1])

@@ -93,8 +93,11 @@ fn every_dialect_of_csv_gives_the_same_documents() {
     }
     assert!(
         read("a.csv", "a;b\n1,234;x\n")
-            .contains("line 2, field 'a': the comma in 1,234 may mark decimals or thousands")
+            .contains("line 2, field 'a': the mark in 1,234 may stand for decimals or thousands")
     );
+    assert!(read("a.csv", "a;b\n1.200;0,5\n").contains("the mark in 1.200 may stand for decimals or thousands"));
+    assert_eq!(read("a.csv", "a;b\n1.200;0.5\n"), "{a: 1.2, b: 0.5}");
+    assert_eq!(read("a.csv", "a, b\n1, x\n"), r#"{a: 1, b: "x"}"#);
     assert!(
         read("a.csv", "a,b\n01/03/2024,x\n")
             .contains("line 2, field 'a': 01/03/2024 may have the day or the month first")

@@ -9,7 +9,11 @@ use super::spellings;
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Writer {
     Mongoexport,
-    Other { has_decimal_commas: bool },
+    /// A comma may mark decimals where semicolons separate the cells, and does if the first rows show one that can only.
+    Other {
+        has_decimal_commas: bool,
+        shows_decimal_commas: bool,
+    },
 }
 
 /// A header has no numbers, dates or the like in it.
@@ -22,16 +26,34 @@ pub fn write(cell: &str, stays_text: bool, writer: Writer, out: &mut Vec<u8>) ->
     let trimmed = cell.trim_ascii();
     let typed = match (exported(trimmed), writer) {
         (typed, _) if stays_text => typed.filter(|value| value.kind() == Kind::ObjectId),
-        (None, Writer::Other { has_decimal_commas }) => match spellings::plain_numeral(trimmed, has_decimal_commas)? {
-            Some(numeral) => number(&numeral),
-            None => spellings::date(trimmed)?,
+        (typed, Writer::Other { has_decimal_commas, shows_decimal_commas })
+            if typed
+                .as_ref()
+                .is_none_or(|typed| shows_decimal_commas && typed.kind() == Kind::Double && is_grouped(trimmed)) =>
+        {
+            match spellings::plain_numeral(trimmed, has_decimal_commas)? {
+                Some(numeral) => number(&numeral),
+                None => spellings::date(trimmed)?,
+            }
+            .map(OwnedValue::from)
         }
-        .map(OwnedValue::from),
         (typed, _) => typed,
     };
     let value = typed.as_ref().map_or(Value::text(cell), OwnedValue::get);
     value.encode(out);
     Ok(value.kind())
+}
+
+/// Whether the point of a numeral could stand between thousands.
+fn is_grouped(numeral: &str) -> bool {
+    numeral
+        .split_once('.')
+        .is_some_and(|(_, fraction)| fraction.len() == 3 && fraction.bytes().all(|byte| byte.is_ascii_digit()))
+}
+
+pub fn has_decimal_comma(cell: &[u8]) -> bool {
+    let cell = String::from_utf8_lossy(cell);
+    cell.contains(',') && spellings::plain_numeral(cell.trim(), true).is_ok_and(|numeral| numeral.is_some())
 }
 
 fn exported(cell: &str) -> Option<OwnedValue> {

@@ -17,6 +17,8 @@ pub struct Header {
     pub width: usize,
     root: Branch,
     writer: Writer,
+    /// A space follows each separator, and is no part of the cell.
+    is_padded: bool,
     /// The columns without a name, which must be blank.
     unnamed: Vec<usize>,
 }
@@ -76,16 +78,20 @@ impl Header {
         else {
             return Ok(None);
         };
-        Self::new(names, separator, options)
+        Self::new(names, &rows, separator, options)
             .map(|header| Some((header, *end)))
             .map_err(|error| error.within("the header"))
     }
 
-    fn new(names: &ByteRecord, separator: u8, options: &ReadOptions) -> Result<Self> {
+    fn new(names: &ByteRecord, rows: &[(ByteRecord, usize)], separator: u8, options: &ReadOptions) -> Result<Self> {
         let is_export = separator == b',' && names.iter().any(|name| name == b"_id");
+        let has_decimal_commas = separator == b';';
+        let shows_decimal_commas =
+            has_decimal_commas && rows.iter().flat_map(|(row, _)| row).any(cell::has_decimal_comma);
         let writer =
-            if is_export { Writer::Mongoexport } else { Writer::Other { has_decimal_commas: separator == b';' } };
-        let mut header = Self { separator, writer, width: 0, root: Branch::default(), unnamed: Vec::new() };
+            if is_export { Writer::Mongoexport } else { Writer::Other { has_decimal_commas, shows_decimal_commas } };
+        let is_padded = names.len() > 1 && names.iter().skip(1).all(|name| name.starts_with(b" "));
+        let mut header = Self { separator, writer, is_padded, width: 0, root: Branch::default(), unnamed: Vec::new() };
         for (column, name) in names.iter().enumerate() {
             let name = str::from_utf8(name).map_err(|_| error!(code::FAILED_TO_PARSE, "the text is not UTF-8"))?.trim();
             if name.is_empty() {
@@ -142,7 +148,9 @@ impl Header {
     fn write_value(&self, branch: &Branch, row: &ByteRecord, out: &mut Vec<u8>) -> Result<Kind> {
         let nested =
             if branch.fields.is_empty() { Kind::Missing } else { self.write_fields(branch, row, &Need::Whole, out)? };
-        let Some(text) = branch.column.map(|column| &row[column]).filter(|text| !text.is_empty()) else {
+        let unpadded =
+            |column: usize| row[column].strip_prefix(b" ").filter(|_| self.is_padded).unwrap_or(&row[column]);
+        let Some(text) = branch.column.map(unpadded).filter(|text| !text.is_empty()) else {
             return Ok(nested);
         };
         ensure!(nested == Kind::Missing, code::FAILED_TO_PARSE, "both it and a field inside it have a value");

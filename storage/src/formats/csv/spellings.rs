@@ -61,7 +61,7 @@ pub fn plain_numeral(cell: &str, has_decimal_commas: bool) -> Result<Option<Stri
     ensure!(
         with_point.is_none() || with_comma.is_none() || with_point == with_comma,
         code::FAILED_TO_PARSE,
-        "the comma in {cell} may mark decimals or thousands; save numbers with a point and no grouping"
+        "the mark in {cell} may stand for decimals or thousands; save numbers with a point and no grouping"
     );
     Ok(with_point.or(with_comma))
 }

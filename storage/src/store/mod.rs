@@ -98,6 +98,11 @@ impl Location {
         Ok(entries.into_iter().map(|(path, nature)| (self.with_path(path), nature)).collect())
     }
 
+    /// Removes a file or an empty folder, unless it has gone already.
+    pub(crate) fn remove(&self) -> Result<()> {
+        if_found(self.attempt(Store::remove)).map(drop)
+    }
+
     /// Runs an operation of the store on this path, which any failure then names.
     pub(crate) fn attempt<T>(
         &self,

@@ -8,16 +8,12 @@ use super::transaction::{LEASE, writer_of};
 use super::{CONTROL, manifest, manifest_location, versions};
 use crate::store::{Location, if_found};
 
-fn remove(location: &Location) -> Result<()> {
-    if_found(location.attempt(|store, path| store.remove(path))).map(drop)
-}
-
 /// The order of the steps makes this safe beside any readers, writers and other clean-ups. A failure only stops it.
 pub fn remove_garbage(folder: &Location) -> Result<()> {
     for pair in versions(folder)?.windows(2) {
         let [old, successor] = [pair[0], pair[1]].map(|version| manifest_location(folder, version));
         let Some(_claim) = old.attempt(|store, path| store.claim(path, &successor.path))? else { break };
-        remove(&old)?;
+        old.remove()?;
     }
 
     // A writer of these files that has gone by the time its lease is tried has published all that it ever will.
@@ -39,5 +35,5 @@ pub fn remove_garbage(folder: &Location) -> Result<()> {
         |name: &str| writer_of(name).is_some_and(|writer| !living.contains(writer)) && !listed.contains(name);
     let mut garbage =
         files.iter().chain(&control).filter(|(entry, _)| !versions.is_empty() && is_garbage(entry.name()));
-    garbage.try_for_each(|(entry, _)| remove(entry))
+    garbage.try_for_each(|(entry, _)| entry.remove())
 }

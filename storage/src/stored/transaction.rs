@@ -39,12 +39,16 @@ pub fn writer_of(name: &str) -> Option<&str> {
         .then_some(writer)
 }
 
+fn lease(folder: &Location, writer: &str) -> Location {
+    folder.join(CONTROL).join(format!("{writer}{LEASE}"))
+}
+
 impl Transaction {
     pub fn begin(folder: Location) -> Result<Self> {
         let attempt = || {
             let writer = uuid::Uuid::new_v4().simple().to_string();
-            let lease = folder.join(CONTROL).join(format!("{writer}{LEASE}"));
-            let lease = lease.attempt(|store, path| store.put(path, Bytes::new()).and_then(|()| store.hold(path)))?;
+            let lease = lease(&folder, &writer)
+                .attempt(|store, path| store.put(path, Bytes::new()).and_then(|()| store.hold(path)))?;
             Ok(Self { folder: folder.clone(), writer, file_count: 0, is_in_doubt: false, _lease: lease })
         };
         // Another process's clean-up may take a lease that is not held yet, or the empty folder around it.
@@ -94,7 +98,7 @@ impl Transaction {
             self.is_in_doubt = next.attempt(|store, path| store.publish(path, &draft.path, bytes))?;
         }
         let folder = self.folder.clone();
-        drop(folder.join(CONTROL).join(format!("{}{LEASE}", self.writer)).attempt(|store, path| store.remove(path)));
+        drop(lease(&folder, &self.writer).remove());
         drop(self);
         // What is left now goes after a later commit.
         drop(clean::remove_garbage(&folder));
@@ -104,13 +108,11 @@ impl Transaction {
 
 impl Drop for Transaction {
     fn drop(&mut self) {
-        let control = self.folder.join(CONTROL);
         let ours = (0..self.file_count).map(|number| self.file(number));
         // The folders go only if they are empty, and only after everything that they account for.
-        let mut all =
-            ours.chain([control.join(format!("{}{LEASE}", self.writer)), control.clone(), self.folder.clone()]);
+        let mut all = ours.chain([lease(&self.folder, &self.writer), self.folder.join(CONTROL), self.folder.clone()]);
         if !self.is_in_doubt {
-            drop(all.try_for_each(|location| if_found(location.attempt(|store, path| store.remove(path))).map(drop)));
+            drop(all.try_for_each(|location| location.remove()));
         }
     }
 }

@@ -1,0 +1,1 @@
+//! Serves aggrow to MongoDB's drivers and tools.

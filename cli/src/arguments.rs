@@ -31,6 +31,12 @@ pub enum Command {
     Schema(SourceArguments),
     /// Store exports as collections, losing nothing
     Import(ImportArguments),
+    /// Serve collections to MongoDB's drivers and tools
+    Serve(crate::serve::Arguments),
+    /// Declare, list and drop the groupings that are kept ready
+    Rollup(crate::rollup::Arguments),
+    /// Build and query cubes
+    Cube(crate::cube::Arguments),
     /// Write a sample collection
     Generate(GenerateArguments),
 }
@@ -86,6 +92,9 @@ pub struct QueryArguments {
     /// How strings compare, such as {locale: "en", strength: 2}
     #[arg(long, value_name = "JSON")]
     pub collation: Option<String>,
+    /// Scan the documents even where a rollup could answer
+    #[arg(long)]
+    pub no_rollups: bool,
     #[command(flatten)]
     pub resources: ResourceArguments,
 }
@@ -207,7 +216,7 @@ impl ReadArguments {
             keeps_polymorphic_groups: self.no_polymorphic,
             is_csv: self.csv,
             types: self.types.clone(),
-            temp_dir: None,
+            ..ReadOptions::default()
         }
     }
 }

@@ -1,9 +1,12 @@
 //! The `aggrow` command.
 
 mod arguments;
+mod cube;
 mod import;
 mod output;
 mod query;
+mod rollup;
+mod serve;
 mod table;
 
 use std::io::Write;
@@ -38,6 +41,9 @@ fn run(command: Command) -> Result<()> {
         Command::Explain { query, analyze } => query::explain(&query, analyze),
         Command::Schema(arguments) => query::schema(&arguments),
         Command::Import(arguments) => import::import(arguments),
+        Command::Serve(arguments) => serve::run(arguments),
+        Command::Rollup(arguments) => rollup::run(arguments),
+        Command::Cube(arguments) => cube::run(arguments),
         Command::Generate(arguments) => import::generate(&arguments),
     }
 }

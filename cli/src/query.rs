@@ -18,6 +18,7 @@ fn plan(arguments: &QueryArguments) -> Result<Plan> {
         None => Query::parse(source, &arguments.pipeline)?,
     };
     query.reading = arguments.source.reading.options();
+    query.uses_rollups = !arguments.no_rollups;
     if let Some(variables) = &arguments.variables {
         query.variables = text::parse(variables, Purpose::Query).map_err(|error| error.within("--let"))?;
     }

@@ -3,13 +3,13 @@
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
 
-use aggrow_document::Result;
+use aggrow_document::{OwnedValue, Result};
 use aggrow_storage::{Collection, Database, ReadOptions};
 use aggrow_translator::Target;
 
-use crate::Source;
 use crate::run::{Task, lock};
 use crate::store::{Draft, Mode};
+use crate::{Engine, Query, Source};
 
 /// A query sees one version of each collection, however often it names it.
 #[derive(Clone)]
@@ -25,10 +25,12 @@ struct Shared {
 }
 
 impl Catalog {
-    pub fn open(source: &Source, reading: Arc<ReadOptions>) -> Result<Self> {
-        let (collection, database) = source.open(&reading)?;
-        let name = if let Source::Collection { name, .. } = source { Some(name.clone()) } else { None };
-        Ok(Self::new(collection.into(), name, database, reading))
+    /// Also gives the query's pipeline, with the stages of the views that it names written out.
+    pub fn open(engine: &Engine, query: &Query) -> Result<(Self, OwnedValue)> {
+        let reading = engine.reading(&query.reading);
+        let (collection, database) = query.source.open(&reading)?;
+        let name = if let Source::Collection { name, .. } = &query.source { Some(name.clone()) } else { None };
+        Ok((Self::new(collection.into(), name, database, reading), query.pipeline.clone()))
     }
 
     pub fn new(

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use std::sync::{Arc, Mutex, OnceLock};
 
 use aggrow_document::{Error, Result, code};
+use aggrow_storage::Cache;
 use datafusion_execution::TaskContext;
 use datafusion_execution::config::SessionConfig;
 use datafusion_execution::disk_manager::DiskManagerBuilder;
@@ -52,6 +53,8 @@ pub struct Resources {
     pub memory_limit: usize,
     pub environment: Arc<RuntimeEnv>,
     pub spill_folder: Arc<SpillFolder>,
+    /// What is kept of files and stored collections from one query to the next.
+    pub cache: Arc<Cache>,
     /// It starts when a plan first has one of DataFusion's own nodes.
     runtime: Mutex<Option<Runtime>>,
     /// It starts when a file is first written.
@@ -75,6 +78,7 @@ impl Engine {
             memory_limit,
             environment,
             spill_folder,
+            cache: Cache::new(memory_limit / 4),
             runtime: Mutex::default(),
             encoders: OnceLock::new(),
         })))

@@ -12,19 +12,24 @@
 //! ```
 
 mod catalog;
+pub mod cube;
+mod database;
 mod engine;
 mod exec;
 mod export;
 mod pool;
 mod query;
+pub mod rollup;
 mod run;
 mod source;
 mod store;
 
 pub use aggrow_document::{Document, Error, Kind, OwnedValue, Path, Result, Shape, Value, code, text};
 pub use aggrow_storage::{ReadOptions, Supply};
+pub use database::*;
 pub use engine::{Engine, Settings};
 pub use export::Tabular;
 pub use query::{Batch, Plan, Query, Results};
+pub use run::Cancellation;
 pub use source::Source;
 pub use store::{Existing, Import, Imported, Progress};

@@ -15,7 +15,7 @@ use crate::catalog::Catalog;
 use crate::exec::{self, Input};
 use crate::run::{Task, catching, in_order};
 use crate::store::Draft;
-use crate::{Engine, Source};
+use crate::{Cancellation, Engine, Reach, Source};
 
 /// A pipeline, what it reads, and its options.
 #[derive(Clone, Debug)]
@@ -28,27 +28,39 @@ pub struct Query {
     /// A document that says how strings compare, or missing.
     pub collation: OwnedValue,
     pub reading: ReadOptions,
+    /// Without it, a stage that outgrows the memory limit fails with MongoDB's error 292.
+    pub may_spill: bool,
+    pub uses_rollups: bool,
+    pub reach: Reach,
+    pub cancellation: Cancellation,
 }
 
 impl Query {
-    /// Reads a pipeline in Extended JSON or mongosh syntax.
-    pub fn parse(source: Source, pipeline: &str) -> Result<Self> {
-        let pipeline = text::parse(pipeline, Purpose::Query).map_err(|error| error.within("the pipeline"))?;
-        Ok(Self {
+    pub fn new(source: Source, pipeline: OwnedValue) -> Self {
+        Self {
             source,
             pipeline,
             variables: OwnedValue::MISSING,
             collation: OwnedValue::MISSING,
             reading: ReadOptions::default(),
-        })
+            may_spill: true,
+            uses_rollups: true,
+            reach: Reach::default(),
+            cancellation: Cancellation::default(),
+        }
+    }
+
+    /// Reads a pipeline in Extended JSON or mongosh syntax.
+    pub fn parse(source: Source, pipeline: &str) -> Result<Self> {
+        Ok(Self::new(source, text::parse(pipeline, Purpose::Query).map_err(|error| error.within("the pipeline"))?))
     }
 }
 
 /// A query that has been checked and planned. It runs once.
 pub struct Plan {
-    pipeline: Pipeline,
-    catalog: Catalog,
-    root: Input,
+    pub(crate) pipeline: Pipeline,
+    pub(crate) catalog: Catalog,
+    pub(crate) root: Input,
     pub(crate) task: Arc<Task>,
 }
 
@@ -66,11 +78,11 @@ pub struct Results<T> {
 impl Engine {
     pub fn plan(&self, query: &Query) -> Result<Plan> {
         catching(|| {
+            let (catalog, pipeline) = Catalog::open(self, query)?;
             let context = Context::new(option(&query.variables, "variables")?, option(&query.collation, "collation")?)?;
-            let pipeline = Pipeline::parse(query.pipeline.get(), &context)?;
+            let pipeline = Pipeline::parse(pipeline.get(), &context)?;
             let pipeline = if self.0.settings.rewrites { pipeline.rewritten() } else { pipeline };
-            let task = Arc::new(Task::new(self.0.clone()));
-            let catalog = Catalog::open(&query.source, self.reading(&query.reading))?;
+            let task = Arc::new(Task::of_query(self.0.clone(), query));
             Ok(Plan { root: exec::plan(&pipeline.lower(), &catalog, &task)?, pipeline, catalog, task })
         })
     }

@@ -47,6 +47,6 @@ impl Engine {
 
     pub(crate) fn reading(&self, options: &ReadOptions) -> Arc<ReadOptions> {
         let temp_dir = options.temp_dir.clone().or_else(|| Some(self.0.settings.temp_dir.clone()));
-        Arc::new(ReadOptions { temp_dir, ..options.clone() })
+        Arc::new(ReadOptions { temp_dir, cache: Some(self.0.cache.clone()), ..options.clone() })
     }
 }

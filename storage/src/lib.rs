@@ -3,6 +3,7 @@
 mod amendments;
 mod arrow;
 mod blob;
+mod cache;
 mod collection;
 mod csv_writer;
 mod database;
@@ -28,6 +29,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use aggrow_document::{Error, Result, code};
 pub use arrow::BatchReader;
 pub use blob::Blob;
+pub use cache::Cache;
 pub use collection::Collection;
 pub use csv_writer::CsvColumns;
 pub use database::Database;

@@ -1,8 +1,11 @@
 //! Choices about how other people's files are read.
 
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use aggrow_document::{Kind, Path};
+
+use crate::Cache;
 
 /// How values are read from files that cannot say exactly what they mean.
 #[derive(Clone, Debug, Default)]
@@ -17,4 +20,6 @@ pub struct ReadOptions {
     pub types: Vec<(Path, Kind)>,
     /// Where a stream is copied if it cannot be read from front to back. `None` is the system's temporary folder.
     pub temp_dir: Option<PathBuf>,
+    /// An engine puts its own here.
+    pub cache: Option<Arc<Cache>>,
 }

@@ -19,7 +19,7 @@ pub use ordered::in_order;
 pub use parallel::{catching, fold, lock, worker_thread};
 pub use spill::{SpillFile, SpillFolder};
 pub use spool::Spool;
-pub use task::{Task, from_datafusion, interrupted};
+pub use task::{Cancellation, Task, from_datafusion, interrupted};
 
 /// Batches that are there already are handed out about this many rows at a time, since each morsel has its costs.
 const ROWS_PER_MORSEL: usize = 1 << 16;

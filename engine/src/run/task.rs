@@ -7,6 +7,7 @@ use aggrow_document::{Error, Result, code, error};
 use datafusion_common::DataFusionError;
 use datafusion_execution::memory_pool::{MemoryConsumer, MemoryReservation};
 
+use crate::Query;
 use crate::engine::Resources;
 
 pub struct Task {
@@ -15,13 +16,43 @@ pub struct Task {
     pub batch_rows: usize,
     /// Whether it is one of many small runs within a query, for which starting a thread would cost more than it gains.
     pub is_inline: bool,
+    /// Whether it may use the disk when memory runs out.
+    pub may_spill: bool,
+    cancellation: Cancellation,
+    /// The task's own end, which must not stop the others that share its cancellation.
     is_cancelled: Arc<AtomicBool>,
+}
+
+/// Stops the queries that were given it or a clone of it, from any thread.
+#[derive(Clone, Debug, Default)]
+pub struct Cancellation(Arc<AtomicBool>);
+
+impl Cancellation {
+    pub fn cancel(&self) {
+        self.0.store(true, Ordering::Relaxed);
+    }
+
+    pub fn is_cancelled(&self) -> bool {
+        self.0.load(Ordering::Relaxed)
+    }
 }
 
 impl Task {
     pub fn new(resources: Arc<Resources>) -> Self {
         let (threads, batch_rows) = (resources.settings.threads.get(), resources.settings.batch_rows.get());
-        Self { resources, threads, batch_rows, is_inline: false, is_cancelled: Arc::default() }
+        Self {
+            resources,
+            threads,
+            batch_rows,
+            is_inline: false,
+            may_spill: true,
+            cancellation: Cancellation::default(),
+            is_cancelled: Arc::default(),
+        }
+    }
+
+    pub fn of_query(resources: Arc<Resources>, query: &Query) -> Self {
+        Self { may_spill: query.may_spill, cancellation: query.cancellation.clone(), ..Self::new(resources) }
     }
 
     /// The same task, for work that one of its threads does alone.
@@ -31,6 +62,7 @@ impl Task {
             resources: self.resources.clone(),
             threads: 1,
             is_inline: true,
+            cancellation: self.cancellation.clone(),
             is_cancelled: self.is_cancelled.clone(),
             ..*self
         }
@@ -42,7 +74,11 @@ impl Task {
 
     /// Fails once the query has been cancelled.
     pub fn check(&self) -> Result<()> {
-        if self.is_cancelled.load(Ordering::Relaxed) { Err(interrupted()) } else { Ok(()) }
+        if self.is_cancelled.load(Ordering::Relaxed) || self.cancellation.is_cancelled() {
+            Err(interrupted())
+        } else {
+            Ok(())
+        }
     }
 
     pub fn reserve(&self, name: &str, can_spill: bool) -> MemoryReservation {

@@ -104,12 +104,11 @@ fn write_collections(collections: Document, folder: &Path) -> PathBuf {
 
 fn check(engine: &Engine, case: Document, database: PathBuf) -> Result<(), String> {
     let options = document(case.get("options"));
+    let source = Source::Collection { database, name: case.get("collection").as_str().unwrap().into() };
     let query = Query {
-        source: Source::Collection { database, name: case.get("collection").as_str().unwrap().into() },
-        pipeline: case.get("pipeline").into(),
         variables: options.get("let").into(),
         collation: options.get("collation").into(),
-        reading: Default::default(),
+        ..Query::new(source, case.get("pipeline").into())
     };
     let owned = |batch: aggrow::Batch| {
         Ok(batch.iter().map(|document| OwnedValue::from(Value::Document(document))).collect::<Vec<_>>())

@@ -1,0 +1,11 @@
+//! `serve`.
+
+use aggrow::{Error, Result, code};
+use clap::Args;
+
+#[derive(Args)]
+pub struct Arguments {}
+
+pub fn run(_: Arguments) -> Result<()> {
+    Err(Error::new(code::NOT_SUPPORTED, "`serve` is not built yet"))
+}

@@ -15,14 +15,18 @@ pub fn collection_name(name: &str) -> Result<String> {
     Ok(name.into())
 }
 
+pub fn starts_with_documents(stages: Value) -> bool {
+    let first = if let Value::Array(stages) = stages { stages.values().next() } else { None };
+    matches!(first, Some(Value::Document(stage)) if !stage.get("$documents").is_missing())
+}
+
 /// What a sub-pipeline reads. Only one that starts with `$documents` can do without a collection.
 pub fn source(collection: Option<&str>, stages: Value) -> Result<Source> {
     if let Some(name) = collection {
         return collection_name(name).map(Source::Collection);
     }
-    let first = if let Value::Array(stages) = stages { stages.values().next() } else { None };
     ensure!(
-        matches!(first, Some(Value::Document(stage)) if !stage.get("$documents").is_missing()),
+        starts_with_documents(stages),
         code::FAILED_TO_PARSE,
         "a collection is required, unless the pipeline starts with $documents"
     );

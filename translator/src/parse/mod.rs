@@ -83,9 +83,15 @@ enum Host {
 
 impl Pipeline {
     pub fn parse(stages: Value, context: &Context) -> Result<Self> {
+        Self::parse_over(stages, context, true)
+    }
+
+    /// Only where the query has no collection may the pipeline start with `$documents`.
+    pub fn parse_over(stages: Value, context: &Context, has_collection: bool) -> Result<Self> {
+        let makes_documents = !has_collection && collections::starts_with_documents(stages);
         let place = Place {
             context: context.clone(),
-            source: Source::Main,
+            source: if makes_documents { Source::Nothing } else { Source::Main },
             host: None,
             depth: 0,
             is_in_facet: false,

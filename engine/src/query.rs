@@ -28,6 +28,8 @@ pub struct Query {
     /// A document that says how strings compare, or missing.
     pub collation: OwnedValue,
     pub reading: ReadOptions,
+    /// Collections that stages such as `$lookup` find by these names, before those of the database.
+    pub registered: Vec<(String, Source)>,
     /// Without it, a stage that outgrows the memory limit fails with MongoDB's error 292.
     pub may_spill: bool,
     pub uses_rollups: bool,
@@ -43,6 +45,7 @@ impl Query {
             variables: OwnedValue::MISSING,
             collation: OwnedValue::MISSING,
             reading: ReadOptions::default(),
+            registered: Vec::new(),
             may_spill: true,
             uses_rollups: true,
             reach: Reach::default(),
@@ -80,7 +83,7 @@ impl Engine {
         catching(|| {
             let (catalog, pipeline) = Catalog::open(self, query)?;
             let context = Context::new(option(&query.variables, "variables")?, option(&query.collation, "collation")?)?;
-            let pipeline = Pipeline::parse(pipeline.get(), &context)?;
+            let pipeline = Pipeline::parse_over(pipeline.get(), &context, catalog.source().exists())?;
             let pipeline = if self.0.settings.rewrites { pipeline.rewritten() } else { pipeline };
             let task = Arc::new(Task::of_query(self.0.clone(), query));
             Ok(Plan { root: exec::plan(&pipeline.lower(), &catalog, &task)?, pipeline, catalog, task })
@@ -102,9 +105,15 @@ impl Plan {
         &self,
         convert: impl Fn(Batch) -> Result<T> + Send + Sync + 'static,
     ) -> Result<Results<T>> {
+        self.run_columns(move |documents| convert(Batch::new(&documents)?))
+    }
+
+    pub(crate) fn run_columns<T: Send + 'static>(
+        &self,
+        convert: impl Fn(Column) -> Result<T> + Send + Sync + 'static,
+    ) -> Result<Results<T>> {
         let (root, task) = (self.root.clone(), self.task.clone());
-        let batches =
-            in_order(&self.task, move || root.open(&task), move |documents| convert(Batch::new(&documents)?))?;
+        let batches = in_order(&self.task, move || root.open(&task), convert)?;
         Ok(Results { batches: Box::new(batches), task: self.task.clone(), catalog: Some(self.catalog.clone()) })
     }
 

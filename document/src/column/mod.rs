@@ -7,12 +7,14 @@ mod documents;
 mod encode;
 mod exceptions;
 mod gaps;
+mod image;
 mod lists;
 mod places;
 mod runs;
 mod select;
 mod spans;
 mod values;
+mod weight;
 
 use std::sync::Arc;
 

@@ -10,6 +10,7 @@ mod function;
 mod parse;
 mod selections;
 mod sequences;
+mod slices;
 mod spreads;
 mod statistics;
 mod sums;

@@ -1,0 +1,1 @@
+//! For work within a memory limit.

@@ -1,57 +1,10 @@
 //! The `aggrow` command.
 
-mod arguments;
-mod cube;
-mod import;
-mod output;
-mod query;
-mod rollup;
-mod serve;
-mod table;
-
-use std::io::Write;
 use std::process::ExitCode;
-
-use aggrow::{Error, Result, code};
-use clap::Parser;
-
-use crate::arguments::{Arguments, Command};
 
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 fn main() -> ExitCode {
-    // The engine turns a panic into an error, which is printed below.
-    if std::env::var_os("RUST_BACKTRACE").is_none() {
-        std::panic::set_hook(Box::new(|_| {}));
-    }
-    match run(Arguments::parse().command) {
-        Ok(()) => ExitCode::SUCCESS,
-        Err(error) if error.message() == closed_pipe().message() => ExitCode::SUCCESS,
-        Err(error) => {
-            eprintln!("error[{}]: {error}", error.code());
-            ExitCode::FAILURE
-        }
-    }
-}
-
-fn run(command: Command) -> Result<()> {
-    match command {
-        Command::Query(arguments) => query::query(&arguments),
-        Command::Explain { query, analyze } => query::explain(&query, analyze),
-        Command::Schema(arguments) => query::schema(&arguments),
-        Command::Import(arguments) => import::import(arguments),
-        Command::Serve(arguments) => serve::run(arguments),
-        Command::Rollup(arguments) => rollup::run(arguments),
-        Command::Cube(arguments) => cube::run(arguments),
-        Command::Generate(arguments) => import::generate(&arguments),
-    }
-}
-
-fn closed_pipe() -> Error {
-    Error::new(code::INTERRUPTED, "standard output was closed")
-}
-
-fn print(bytes: impl AsRef<[u8]>) -> Result<()> {
-    Ok(output::Screen.write_all(bytes.as_ref())?)
+    aggrow_cli::main(std::env::args_os()).into()
 }

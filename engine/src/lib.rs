@@ -11,6 +11,7 @@
 //! # Ok::<(), aggrow::Error>(())
 //! ```
 
+mod api;
 mod catalog;
 pub mod cube;
 mod database;
@@ -26,6 +27,8 @@ mod store;
 
 pub use aggrow_document::{Document, Error, Kind, OwnedValue, Path, Result, Shape, Value, code, text};
 pub use aggrow_storage::{ReadOptions, Supply};
+pub use api::{Action, Aggregate, Cursor, IntoBson};
+pub use bson;
 pub use database::*;
 pub use engine::{Engine, Settings};
 pub use export::Tabular;

@@ -1,0 +1,76 @@
+//! The engine, and its databases.
+
+use std::num::NonZeroUsize;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use aggrow::{Existing, Import, Settings};
+use pyo3::prelude::*;
+
+use crate::failure;
+use crate::query::Plan;
+use crate::source::{Encoded, Source, reading};
+use crate::wait::{Patience, call};
+
+#[derive(FromPyObject)]
+#[pyo3(from_item_all)]
+struct Options {
+    variables: Option<Encoded>,
+    collation: Option<Encoded>,
+    registered: Vec<(String, Source)>,
+    keeps_nulls: bool,
+    may_spill: bool,
+    uses_rollups: bool,
+    max_millis: Option<u64>,
+}
+
+#[derive(FromPyObject)]
+#[pyo3(from_item_all)]
+struct Files {
+    sources: Vec<PathBuf>,
+    collection: Option<String>,
+    append: bool,
+    drop: bool,
+    sort_by: Vec<String>,
+    keeps_nulls: bool,
+}
+
+#[pyclass(frozen, module = "aggrow._native")]
+pub struct Engine(aggrow::Engine);
+
+#[pymethods]
+impl Engine {
+    #[new]
+    fn new(memory_limit: Option<usize>, temp_dir: Option<PathBuf>, threads: Option<NonZeroUsize>) -> PyResult<Self> {
+        let usual = Settings::default();
+        let (temp_dir, threads) = (temp_dir.unwrap_or(usual.temp_dir), threads.unwrap_or(usual.threads));
+        aggrow::Engine::new(Settings { memory_limit, temp_dir, threads, ..usual }).map(Self).map_err(failure)
+    }
+
+    fn plan(&self, py: Python, source: Source, pipeline: Encoded, options: Options) -> PyResult<Plan> {
+        let mut query = self.0.aggregate(source.0, pipeline).reading(reading(options.keeps_nulls));
+        query = query.allow_disk_use(options.may_spill).use_rollups(options.uses_rollups);
+        query = options.variables.into_iter().fold(query, |query, variables| query.let_vars(variables));
+        query = options.collation.into_iter().fold(query, |query, collation| query.collation(collation));
+        query = options.registered.into_iter().fold(query, |query, (name, source)| query.register(name, source.0));
+        let limit = options.max_millis.filter(|&millis| millis > 0).map(Duration::from_millis);
+        let mut patience = limit.map_or(Patience::ENDLESS, Patience);
+        Ok(Plan::new(patience.wait(py, query.plan())?, patience))
+    }
+
+    fn import_files(&self, py: Python, database: PathBuf, files: Files) -> PyResult<Vec<(String, u64)>> {
+        let Files { sources, collection, append, drop, sort_by, keeps_nulls } = files;
+        let existing = match (append, drop) {
+            (true, _) => Existing::Append,
+            (_, true) => Existing::Replace,
+            _ => Existing::Refuse,
+        };
+        let reading = reading(keeps_nulls);
+        let import = Import { sources, database, collection, existing, sort_by, reading, ..Import::default() };
+        let engine = self.0.clone();
+        Ok(call(py, move || engine.import(&import))?.into_iter().map(|one| (one.name, one.documents)).collect())
+    }
+}
+
+#[pyclass(frozen, module = "aggrow._native")]
+pub struct Database;

@@ -17,6 +17,7 @@ mod replace_root;
 pub mod sort;
 mod top_k;
 mod unwind;
+pub mod update;
 pub mod window;
 
 pub use names::Family;

@@ -140,14 +140,20 @@ impl Expr {
 
     /// The expression with each path replaced, if `rename` has a replacement for all of them.
     pub fn rename(&self, rename: &dyn Fn(&Path) -> Option<Path>) -> Option<Self> {
-        let all = |items: &[Self]| items.iter().map(|item| item.rename(rename)).collect::<Option<Vec<_>>>();
+        self.substitute(&|part| if let Self::Path(path) = part { rename(path).map(Self::Path) } else { None })
+    }
+
+    /// The expression with its outermost parts that have a replacement replaced, if those hold all of its paths.
+    pub fn substitute(&self, replace: &dyn Fn(&Self) -> Option<Self>) -> Option<Self> {
+        let all = |items: &[Self]| items.iter().map(|item| item.substitute(replace)).collect::<Option<Vec<_>>>();
         Some(match self {
             Self::Constant(_) | Self::Variable(..) => self.clone(),
-            Self::Path(path) => Self::Path(rename(path)?),
+            _ if let Some(replacement) = replace(self) => replacement,
+            Self::Path(_) => return None,
             Self::Object(fields) => Self::Object(
                 fields
                     .iter()
-                    .map(|(name, field)| Some((name.clone(), field.rename(rename)?)))
+                    .map(|(name, field)| Some((name.clone(), field.substitute(replace)?)))
                     .collect::<Option<_>>()?,
             ),
             Self::Array(items) => Self::Array(all(items)?),
@@ -155,15 +161,17 @@ impl Expr {
             Self::Call(call) => {
                 Self::Call(Call { arguments: all(&call.arguments)?, prepared: call.prepared.clone(), ..*call })
             }
-            Self::Lambda(lambda) => Self::lambda(lambda.parameters.clone(), lambda.body.rename(rename)?),
+            Self::Lambda(lambda) => Self::lambda(lambda.parameters.clone(), lambda.body.substitute(replace)?),
         })
     }
 }
 
+/// Two that print alike mean the same, which is how a query finds its keys in a rollup.
 impl fmt::Display for Expr {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Constant(value) if value.get().is_missing() => f.write_str("\"$$REMOVE\""),
+            Self::Constant(value) if value.to_string().contains('$') => write!(f, "{{$literal: {value}}}"),
             Self::Constant(value) => value.fmt(f),
             Self::Path(path) if path.is_empty() => f.write_str("\"$$ROOT\""),
             Self::Path(path) => write!(f, "\"${path}\""),

@@ -86,6 +86,19 @@ impl Projection {
         self.tree.0.retain(|(name, node)| !is_idle(name, node));
     }
 
+    /// What computes from the input the value that an expression finds at `path` in the output.
+    pub fn expression_of(&self, path: &Path) -> Option<Expr> {
+        match self.tree.get(path.first()?) {
+            Some(Node::Computed(expr)) if path.len() == 1 => Some(expr.clone()),
+            _ => self.source_of(path).map(Expr::Path),
+        }
+    }
+
+    /// The expressions of all the fields that it computes.
+    pub fn expressions(&self) -> Vec<&Expr> {
+        self.tree.expressions()
+    }
+
     /// The path in the input that has just the values that `path` has in the output, if there is one.
     pub fn source_of(&self, path: &Path) -> Option<Path> {
         let (first, rest) = path.split_first()?;
@@ -107,6 +120,15 @@ impl Tree {
         self.0
             .iter()
             .any(|(_, node)| matches!(node, Node::Computed(_)) || matches!(node, Node::Nested(tree) if tree.computes()))
+    }
+
+    fn expressions(&self) -> Vec<&Expr> {
+        let within = self.0.iter().flat_map(|(_, node)| match node {
+            Node::Listed => Vec::new(),
+            Node::Computed(expr) => vec![expr],
+            Node::Nested(tree) => tree.expressions(),
+        });
+        within.collect()
     }
 
     fn included(&self, output: &Need) -> Need {

@@ -91,6 +91,12 @@ impl Predicate {
         }
     }
 
+    /// The path, the comparison and the operand of `{path: {$lt: operand}}` and its kin.
+    pub fn as_comparison(&self) -> Option<(&Path, crate::comparison::Comparison, aggrow_document::Value<'_>)> {
+        let Self::Field(FieldTest { path, test: Test::Compare(comparison, operand), .. }) = self else { return None };
+        Some((path, *comparison, operand.get()))
+    }
+
     pub fn is_always(&self) -> bool {
         matches!(self, Self::And(terms) if terms.is_empty())
     }

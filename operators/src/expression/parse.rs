@@ -102,6 +102,6 @@ impl Expr {
 
 impl Operator {
     pub(crate) fn named(name: &str) -> Option<&'static Self> {
-        operators().find(|operator| operator.name == name)
+        operators().chain(crate::query::INTERNAL_OPERATORS).find(|operator| operator.name == name)
     }
 }

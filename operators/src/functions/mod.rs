@@ -22,7 +22,7 @@ fn new_string<'a>(text: impl AsRef<[u8]>, arena: &'a Bump) -> Value<'a> {
     Value::String(arena.alloc_slice_copy(text.as_ref()))
 }
 
-fn new_array<'a, 'b>(items: impl IntoIterator<Item = Value<'b>>, arena: &'a Bump) -> Value<'a> {
+pub(crate) fn new_array<'a, 'b>(items: impl IntoIterator<Item = Value<'b>>, arena: &'a Bump) -> Value<'a> {
     let mut bytes = Vec::new();
     write::array(&mut bytes, items);
     Value::Array(Document::new(arena.alloc_slice_copy(&bytes)))

@@ -67,7 +67,7 @@ fn is_container(kind: Kind) -> bool {
 
 impl FieldTest {
     /// The rows in which `path`, followed from the values of `column`, reaches a value that passes.
-    fn test_along(&self, column: &Column, path: &[Name]) -> Result<Mask> {
+    pub(super) fn test_along(&self, column: &Column, path: &[Name]) -> Result<Mask> {
         let Some((name, rest)) = path.split_first() else { return self.test_values_and_elements(column) };
         let direct = self.test_along(&column.field(name), rest)?;
         let Some(lists) = column.arrays() else { return Ok(direct) };

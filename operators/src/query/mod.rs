@@ -3,6 +3,7 @@
 mod bits;
 mod evaluate;
 mod parse;
+mod position;
 mod prune;
 mod schema;
 mod test;
@@ -15,6 +16,7 @@ use aggrow_document::text::join;
 use aggrow_document::{Need, Path};
 pub(crate) use evaluate::spread;
 pub use parse::operators;
+pub(crate) use position::INTERNAL_OPERATORS;
 use test::Test;
 
 use crate::collation::Collation;

@@ -23,6 +23,8 @@ pub fn import(arguments: ImportArguments) -> Result<()> {
             _ => Existing::Refuse,
         },
         sort_by: arguments.sort_by,
+        partition_by: None,
+        retention: None,
         reading: arguments.reading.options(),
         progress: Progress::default(),
     };

@@ -3,13 +3,16 @@
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
 
-use aggrow_document::{OwnedValue, Result};
+use aggrow_document::{Document, OwnedValue, Result, Value, ensure};
 use aggrow_storage::{Collection, Database, ReadOptions};
 use aggrow_translator::Target;
 
+use crate::database::views::{self, View};
 use crate::run::{Task, lock};
 use crate::store::{Draft, Mode};
 use crate::{Engine, Query, Source};
+
+const UNAUTHORIZED: i32 = 13;
 
 /// A query sees one version of each collection, however often it names it.
 #[derive(Clone)]
@@ -22,17 +25,47 @@ struct Shared {
     opened: Mutex<HashMap<String, Arc<Collection>>>,
     reading: Arc<ReadOptions>,
     drafts: Mutex<Vec<Draft>>,
+    /// `None` for the engine's own pipelines.
+    user: Option<(Engine, Query)>,
+}
+
+/// The view that a collection of the database is, if it is one.
+fn view(engine: &Engine, database: &Database, name: &str, collection: &Collection) -> Result<Option<View>> {
+    let Some(properties) = collection.version().map(|version| &version.manifest().properties) else { return Ok(None) };
+    if views::is_view(properties) {
+        views::check(&engine.database(database.0.to_string())?.collection(name)?, properties)?;
+    }
+    View::of(properties)
 }
 
 impl Catalog {
-    /// Also gives the query's pipeline, with the stages of the views that it names written out.
+    /// Also gives the query's pipeline, after the stages of the view that it runs on, if any.
     pub fn open(engine: &Engine, query: &Query) -> Result<(Self, OwnedValue)> {
         let reading = engine.reading(&query.reading);
-        let (collection, database) = query.source.open(&reading)?;
-        let name = if let Source::Collection { name, .. } = &query.source { Some(name.clone()) } else { None };
-        Ok((Self::new(collection.into(), name, database, reading), query.pipeline.clone()))
+        let register = |(name, source): &(String, Source)| Ok((name.clone(), source.open(engine, &reading)?.0.into()));
+        let mut opened = query.registered.iter().map(register).collect::<Result<HashMap<_, Arc<Collection>>>>()?;
+        let (mut pipeline, mut source_name) = (query.pipeline.clone(), None);
+        let (mut source, database) = match &query.source {
+            Source::Collection { database, name } if opened.contains_key(name) => {
+                (opened[name].clone(), Database(engine.locate(database)?))
+            }
+            source => source.open(engine, &reading).map(|(source, database)| (source.into(), database))?,
+        };
+
+        if let Source::Collection { name, .. } = &query.source {
+            let name = source_name.insert(name.clone());
+            while let Some(view) = view(engine, &database, name, &source)? {
+                (pipeline, *name) = (view.followed_by(&pipeline), view.on);
+                source = database.collection(name, &reading)?.into();
+            }
+            opened.entry(name.clone()).or_insert(source.clone());
+        }
+        let (opened, user) = (opened.into(), Some((engine.clone(), query.clone())));
+        let shared = Shared { source, source_name, database, opened, reading, drafts: Mutex::default(), user };
+        Ok((Self(shared.into()), pipeline))
     }
 
+    /// For a pipeline of the engine's own, which names no view.
     pub fn new(
         source: Arc<Collection>,
         source_name: Option<String>,
@@ -40,7 +73,7 @@ impl Catalog {
         reading: Arc<ReadOptions>,
     ) -> Self {
         let opened = Mutex::new(source_name.iter().map(|name| (name.clone(), source.clone())).collect());
-        Self(Arc::new(Shared { source, source_name, database, opened, reading, drafts: Mutex::default() }))
+        Self(Arc::new(Shared { source, source_name, database, opened, reading, drafts: Mutex::default(), user: None }))
     }
 
     #[must_use]
@@ -58,9 +91,22 @@ impl Catalog {
     pub fn collection(&self, name: &str) -> Result<Arc<Collection>> {
         let mut opened = lock(&self.0.opened);
         if !opened.contains_key(name) {
-            opened.insert(name.into(), self.0.database.collection(name, &self.0.reading)?.into());
+            opened.insert(name.into(), self.find(name)?.into());
         }
         Ok(opened[name].clone())
+    }
+
+    /// A view runs as a query of its own each time that it is read.
+    fn find(&self, name: &str) -> Result<Collection> {
+        let Shared { database, reading, user, .. } = &*self.0;
+        let collection = database.collection(name, reading)?;
+        let Some((engine, query)) = user.clone() else { return Ok(collection) };
+        if view(&engine, database, name, &collection)?.is_none() {
+            return Ok(collection);
+        }
+        let source = Source::Collection { database: database.0.to_string().into(), name: name.into() };
+        let query = Query { source, pipeline: Value::Array(Document::EMPTY).into(), ..query };
+        Ok(Collection::produced(name, Arc::new(move || Ok(Box::new(engine.plan(&query)?.run_columns(Ok)?)))))
     }
 
     /// Every collection that has been opened so far.
@@ -75,7 +121,10 @@ impl Catalog {
 
     /// Begins to write a collection, which must be one that we stored or a new one.
     pub fn draft(&self, target: &Target, mode: Mode, task: &Arc<Task>) -> Result<Draft> {
+        let reach = self.0.user.as_ref().map(|(_, query)| query.reach).unwrap_or_default();
         let database = target.database.as_deref().filter(|name| *name != self.0.database.name());
+        ensure!(!reach.is_read_only, UNAUTHORIZED, "not authorized to write to {target}");
+        ensure!(!reach.is_confined || database.is_none(), UNAUTHORIZED, "not authorized to write to another database");
         let database = database.map_or(Ok(self.0.database.clone()), |name| self.0.database.sibling(name))?;
         Draft::begin(&database, &target.collection, mode, task)
     }

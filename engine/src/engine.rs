@@ -16,6 +16,7 @@ use tokio::runtime::{Handle, Runtime};
 
 use crate::pool::Pool;
 use crate::run::{SpillFolder, from_datafusion, lock};
+use crate::store::Keeper;
 
 /// How an [`Engine`] uses the machine.
 #[derive(Clone, Debug)]
@@ -30,6 +31,8 @@ pub struct Settings {
     pub batch_rows: NonZeroUsize,
     /// Whether pipelines are rewritten. Without it they run stage for stage, on whole documents.
     pub rewrites: bool,
+    /// A canonical path. Symbolic links that lead out of it are not followed, and pipes are not read.
+    pub boundary: Option<PathBuf>,
 }
 
 impl Default for Settings {
@@ -40,6 +43,7 @@ impl Default for Settings {
             threads: std::thread::available_parallelism().unwrap_or(NonZeroUsize::MIN),
             batch_rows: const { NonZeroUsize::new(8192).unwrap() },
             rewrites: true,
+            boundary: None,
         }
     }
 }
@@ -55,6 +59,7 @@ pub struct Resources {
     pub spill_folder: Arc<SpillFolder>,
     /// What is kept of files and stored collections from one query to the next.
     pub cache: Arc<Cache>,
+    pub keeper: Keeper,
     /// It starts when a plan first has one of DataFusion's own nodes.
     runtime: Mutex<Option<Runtime>>,
     /// It starts when a file is first written.
@@ -80,6 +85,7 @@ impl Engine {
             spill_folder,
             cache: Cache::new(memory_limit / 4),
             runtime: Mutex::default(),
+            keeper: Keeper::default(),
             encoders: OnceLock::new(),
         })))
     }

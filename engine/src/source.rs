@@ -1,6 +1,6 @@
 //! Where a query's documents come from.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use aggrow_document::{Result, Shape};
@@ -22,14 +22,14 @@ pub enum Source {
 
 impl Source {
     /// The collection, and the database in which stages look for others. For a path, that is the folder that holds it.
-    pub(crate) fn open(&self, options: &Arc<ReadOptions>) -> Result<(Collection, Database)> {
+    pub(crate) fn open(&self, engine: &Engine, options: &Arc<ReadOptions>) -> Result<(Collection, Database)> {
         match self {
             Self::Path(path) => {
-                let location = Location::parse(path)?;
+                let location = engine.locate(path)?;
                 Ok((locate::collection(&location, options)?, Database(locate::base(&location).parent())))
             }
             Self::Collection { database, name } => {
-                let database = Database(Location::parse(database)?);
+                let database = Database(engine.locate(database)?);
                 Ok((database.collection(name, options)?, database))
             }
             Self::Supplied(supply) => {
@@ -42,7 +42,11 @@ impl Source {
 impl Engine {
     /// The types that occur at each path of a collection.
     pub fn shape(&self, source: &Source, options: &ReadOptions) -> Result<Shape> {
-        source.open(&self.reading(options))?.0.shape()
+        source.open(self, &self.reading(options))?.0.shape()
+    }
+
+    pub(crate) fn locate(&self, path: &Path) -> Result<Location> {
+        Ok(Location { boundary: self.0.settings.boundary.as_deref().map(Arc::from), ..Location::parse(path)? })
     }
 
     pub(crate) fn reading(&self, options: &ReadOptions) -> Arc<ReadOptions> {

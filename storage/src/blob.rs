@@ -10,6 +10,7 @@ use bytes::Bytes;
 use parquet::file::reader::{ChunkReader, Length};
 
 use crate::corrupt;
+use crate::store::Stamp;
 
 /// Enough for nearly every page header.
 pub const HEADER_BYTES: usize = 256;
@@ -27,6 +28,7 @@ pub trait Ranges: Send + Sync {
 pub struct Blob {
     source: Arc<dyn Ranges>,
     len: u64,
+    pub(crate) stamp: Option<Stamp>,
 }
 
 pub struct BlobReader {
@@ -49,11 +51,12 @@ impl Ranges for Bytes {
 
 impl Blob {
     pub fn new(source: impl Ranges + 'static, len: u64) -> Self {
-        Self { source: Arc::new(source), len }
+        Self { source: Arc::new(source), len, stamp: None }
     }
 
     pub fn of_file(file: File) -> io::Result<Self> {
-        file.metadata().map(|metadata| metadata.len()).map(|len| Self::new(file, len))
+        let metadata = file.metadata()?;
+        Ok(Self { stamp: Some(Stamp::of(&metadata)), ..Self::new(file, metadata.len()) })
     }
 
     pub fn size(&self) -> u64 {

@@ -8,9 +8,9 @@ use aggrow_document::{Need, Result, Shape};
 use aggrow_operators::query::Predicate;
 
 use crate::Supply;
-use crate::file::{DataFile, Parts};
+use crate::file::{DataFile, Parts, Producer};
 use crate::scan::Scan;
-use crate::stored::Snapshot;
+use crate::stored::Version;
 
 /// A row group is shared among threads only in pieces of at least this many rows, since each decodes its dictionaries.
 const SMALLEST_PIECE: usize = 1 << 18;
@@ -21,7 +21,7 @@ pub struct Collection {
     exists: bool,
     bytes_read: Arc<AtomicU64>,
     /// They keep the files of stored collections from being cleaned away.
-    snapshots: Vec<Arc<Snapshot>>,
+    versions: Vec<Arc<Version>>,
 }
 
 impl Collection {
@@ -33,17 +33,25 @@ impl Collection {
         Self::new([DataFile::supplied("the supplied documents", supply, &Arc::default())])
     }
 
-    pub(crate) fn holding(mut self, snapshot: Arc<Snapshot>) -> Self {
-        self.snapshots.push(snapshot);
-        self
+    pub fn produced(name: &str, producer: Producer) -> Self {
+        Self::new([DataFile::produced(name, producer)])
+    }
+
+    pub(crate) fn of_version(self, version: Arc<Version>) -> Self {
+        Self { versions: vec![version], ..self }
+    }
+
+    /// The stored collection that this is the whole of.
+    pub fn version(&self) -> Option<&Arc<Version>> {
+        self.versions.first().filter(|version| self.versions.len() == 1 && version.part_count() == self.files.len())
     }
 
     /// The documents of one collection after another.
     pub fn concat(collections: impl IntoIterator<Item = Self>) -> Self {
         let mut all = Self::new([]);
-        for Self { files, snapshots, .. } in collections {
+        for Self { files, versions, .. } in collections {
             all.files.extend(files);
-            all.snapshots.extend(snapshots);
+            all.versions.extend(versions);
         }
         all
     }
@@ -91,7 +99,11 @@ impl Collection {
     pub fn shape(&self) -> Result<Shape> {
         let (mut shape, scan) = (Shape::default(), Scan::new(Predicate::ALWAYS, Need::Whole, 8192));
         for file in &self.files {
-            match file.parquet().filter(|file| file.root().is_regular() && file.amendments.types.is_empty()) {
+            match file
+                .parquet()
+                .filter(|_| !file.is_patched())
+                .filter(|file| file.root().is_regular() && file.amendments.types.is_empty())
+            {
                 Some(file) => {
                     file.root().describe(&mut shape);
                     file.amendments.fields.iter().for_each(|(name, value)| shape.field_mut(name).allow(value.kind()));

@@ -4,15 +4,16 @@ use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
-use aggrow_document::{Name, OwnedValue, Result, Statistics};
+use aggrow_document::{Column, Name, OwnedValue, Result, Statistics};
 use aggrow_operators::query::Predicate;
 
 use crate::amendments::Amendments;
 use crate::formats::archive::{Archive, Namespace};
 use crate::formats::{self, Decode, Format, Recognized};
 use crate::medium::{Input, Medium};
-use crate::parquet::{ParquetFile, RowGroup};
-use crate::stored::Summary;
+use crate::parquet::ParquetFile;
+use crate::rows::{Held, Rows};
+use crate::stored::{Page, Patches, Summary};
 use crate::{ReadOptions, Supply, guarded};
 
 pub struct DataFile {
@@ -22,6 +23,7 @@ pub struct DataFile {
     medium: Mutex<Option<Medium>>,
     amendments: Amendments,
     summary: Option<Arc<Summary>>,
+    patches: Option<Patches>,
     options: Arc<ReadOptions>,
     content: OnceLock<Result<Content>>,
 }
@@ -31,17 +33,21 @@ enum Content {
     ArrowFile(Medium),
     Stream(Medium, Format),
     Supplied(Arc<dyn Supply>),
+    Buffered(Arc<Page>),
+    Produced(Producer),
 }
 
 /// Consecutive documents that one thread reads.
 pub enum Part {
     /// Rows that can be judged by their statistics, and read in any order and more than once.
-    Rows(RowGroup),
+    Rows(Rows),
     /// Bytes from a file that is read from front to back.
     Block(Arc<str>, Decode),
 }
 
 type Archived = (Namespace, Option<DataFile>);
+/// Starts anew a computation whose results stand for a collection.
+pub type Producer = Arc<dyn Fn() -> Result<Box<dyn Iterator<Item = Result<Column>> + Send>> + Send + Sync>;
 pub type Parts = Box<dyn Iterator<Item = Result<Part>> + Send>;
 
 impl DataFile {
@@ -52,16 +58,34 @@ impl DataFile {
             medium: Mutex::new(Some(medium)),
             amendments: Amendments { fields: Vec::new(), types: options.types.clone() },
             summary: None,
+            patches: None,
             options: options.clone(),
             content: OnceLock::new(),
         }
     }
 
+    fn of_content(name: &str, content: Content, options: &Arc<ReadOptions>) -> Self {
+        Self { content: Ok(content).into(), ..Self::new(name, Medium::pipe(std::io::empty()), options) }
+    }
+
     pub(crate) fn supplied(name: &str, supply: Arc<dyn Supply>, options: &Arc<ReadOptions>) -> Self {
-        Self {
-            content: Ok(Content::Supplied(supply)).into(),
-            ..Self::new(name, Medium::pipe(std::io::empty()), options)
-        }
+        Self::of_content(name, Content::Supplied(supply), options)
+    }
+
+    pub(crate) fn produced(name: &str, producer: Producer) -> Self {
+        Self::of_content(name, Content::Produced(producer), &Arc::default())
+    }
+
+    pub(crate) fn buffered(page: Arc<Page>, options: &Arc<ReadOptions>) -> Self {
+        Self { size: page.memory_size() as u64, ..Self::of_content("the write log", Content::Buffered(page), options) }
+    }
+
+    pub(crate) fn patched(self, patches: Patches) -> Self {
+        Self { patches: Some(patches), ..self }
+    }
+
+    pub(crate) fn is_patched(&self) -> bool {
+        self.patches.is_some()
     }
 
     pub(crate) fn in_partition(mut self, fields: Vec<(Name, OwnedValue)>) -> Self {
@@ -135,7 +159,21 @@ impl DataFile {
 
     /// Whether every part can be read again, in any order.
     pub(crate) fn is_seekable(&self) -> bool {
-        self.is_named_parquet() || self.parquet().is_some()
+        self.is_named_parquet() || matches!(self.content(), Ok(Content::Parquet(_) | Content::Buffered(_)))
+    }
+
+    /// The parts of a file that is seekable.
+    pub fn row_groups(&self, rows_per_part: usize) -> Result<Vec<Rows>> {
+        let cache = || self.options.cache.clone().unwrap_or_default();
+        let patch = self.patches.as_ref().map(|patches| patches.load(&cache())).transpose()?;
+        Ok(match self.content()? {
+            Content::Parquet(file) => {
+                let groups = file.row_groups().flat_map(|group| group.split(rows_per_part));
+                groups.map(|group| Rows(Held::File(group, patch.clone()))).collect()
+            }
+            Content::Buffered(page) => vec![Rows(Held::Buffer(page.clone(), self.amendments.clone()))],
+            _ => Vec::new(),
+        })
     }
 
     /// The collections of an archive, each as a file unless it is the only one. `None` if this is not an archive.
@@ -157,14 +195,16 @@ impl DataFile {
     /// The parts in order. `progress` counts the file's bytes as they are handed out.
     pub(crate) fn parts(&self, rows_per_part: usize, progress: &Arc<AtomicU64>) -> Result<Parts> {
         let mut blocks = match self.content()? {
-            Content::Parquet(file) => {
-                let (progress, row_size) = (progress.clone(), self.size as f64 / file.rows() as f64);
-                return Ok(Box::new(file.row_groups().flat_map(move |group| group.split(rows_per_part)).map(
-                    move |group| {
-                        progress.fetch_add((row_size * group.rows.len() as f64) as u64, Relaxed);
-                        Ok(Part::Rows(group))
-                    },
-                )));
+            Content::Parquet(_) | Content::Buffered(_) => {
+                let (parts, progress) = (self.row_groups(rows_per_part)?, progress.clone());
+                let row_size = self.size as f64 / parts.iter().map(|rows| rows.range().len()).sum::<usize>() as f64;
+                return Ok(Box::new(parts.into_iter().map(move |rows| {
+                    progress.fetch_add((row_size * rows.range().len() as f64) as u64, Relaxed);
+                    Ok(Part::Rows(rows))
+                })));
+            }
+            Content::Produced(producer) => {
+                Box::new(producer()?.map(|batch| batch.map(|batch| Box::new(move |_: &_| Ok(batch)) as Decode)))
             }
             Content::ArrowFile(medium) => {
                 guarded(&self.name, || formats::arrow_file_blocks(medium.blob()?, &self.options))?

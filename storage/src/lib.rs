@@ -16,6 +16,7 @@ mod medium;
 mod options;
 mod parquet;
 mod partitions;
+mod rows;
 mod scan;
 pub mod shred;
 pub mod store;
@@ -25,19 +26,32 @@ mod tree;
 
 use std::fmt::Display;
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use aggrow_document::{Error, Result, code};
 pub use arrow::BatchReader;
 pub use blob::Blob;
-pub use cache::Cache;
+pub use cache::{Cache, Cached};
 pub use collection::Collection;
 pub use csv_writer::CsvColumns;
-pub use database::Database;
-pub use file::{DataFile, Part, Parts};
+pub use database::{Database, check_name};
+pub use file::{DataFile, Part, Parts, Producer};
 pub use options::ReadOptions;
-pub use parquet::{RowGroup, write as write_parquet};
+pub use parquet::write as write_parquet;
+pub use rows::Rows;
 pub use scan::{Batch, Counters, Scan};
 pub use supply::Supply;
+
+/// Whoever panics under one of our locks leaves what it guards usable.
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// The bytes before a CRC-32 that matches them.
+fn checked(bytes: &[u8]) -> Option<&[u8]> {
+    let (body, checksum) = bytes.split_last_chunk()?;
+    (crc32fast::hash(body).to_le_bytes() == *checksum).then_some(body)
+}
 
 fn corrupt(cause: impl Display) -> Error {
     Error::new(code::DATA_CORRUPTION, cause)

@@ -12,7 +12,7 @@ use aggrow_document::{Column, Result};
 use aggrow_storage::Blob;
 use aggrow_storage::shred::{Chunk, Reader};
 use aggrow_storage::store::{Hold, Local, Location, Nature, Store};
-use aggrow_storage::stored::Transaction;
+use aggrow_storage::stored::{Manifest, Scope, Table, Transaction};
 use bytes::Bytes;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -93,7 +93,8 @@ fn replace(folder: &Location, number: u32) -> Result<()> {
         transaction.write(&Chunk::cut(&documents(number), Reader::Ourselves)?)?,
         transaction.write(&Chunk::cut(&documents(number), Reader::Ourselves)?)?,
     ];
-    transaction.commit(|_| Ok(files.to_vec()))
+    let manifest = Manifest { files: files.into(), ..Manifest::default() };
+    Table::open(folder, &Arc::default()).custody(Scope::Everything)?.commit(transaction, |_, _| Ok(manifest.clone()))
 }
 
 #[test]

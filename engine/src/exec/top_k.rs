@@ -8,7 +8,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use aggrow_document::{Column, Need, Result};
 use aggrow_operators::TopK;
 use aggrow_operators::sort::SortOrder;
-use aggrow_storage::{Part, RowGroup};
+use aggrow_storage::{Part, Rows};
 use aggrow_translator::Origin;
 use datafusion_execution::memory_pool::MemoryReservation;
 
@@ -80,8 +80,8 @@ impl Top {
             Part::Rows(group) => Ok(group),
             Part::Block(..) => unreachable!("the planner has checked that the collection is seekable"),
         };
-        let parts: Vec<RowGroup> = scanner.parts(task)?.map(row_group).collect::<Result<_>>()?;
-        let best_case = |part: &RowGroup| {
+        let parts: Vec<Rows> = scanner.parts(task)?.map(row_group).collect::<Result<_>>()?;
+        let best_case = |part: &Rows| {
             part.bounds(&self.order.keys[0].path).map_or(0, |bounds| TopK::best_case(&self.order, &bounds))
         };
         let mut visits: Vec<_> = parts.iter().enumerate().map(|(index, part)| (best_case(part), index, part)).collect();
@@ -92,7 +92,7 @@ impl Top {
                 return Ok(());
             }
             let mut ordinals = Ordinals::of_morsel(index);
-            scanner.scan.run(Part::Rows(part.clone()), &mut |batch| {
+            scanner.scan.run_rows(part, &mut |batch| {
                 let addresses: Vec<i64> =
                     batch.positions().into_iter().map(|position| (index as i64) << 32 | i64::from(position)).collect();
                 contest.offer(
@@ -111,7 +111,7 @@ impl Top {
     }
 
     /// The documents at `addresses`, each a part's index above a position in it.
-    fn fetch(&self, task: &Task, scanner: &Scanner, parts: &[RowGroup], addresses: &[u64]) -> Result<Column> {
+    fn fetch(&self, task: &Task, scanner: &Scanner, parts: &[Rows], addresses: &[u64]) -> Result<Column> {
         let mut ascending = addresses.to_vec();
         ascending.sort_unstable();
         let by_part = ascending.chunk_by(|a, b| a >> 32 == b >> 32).map(Ok);

@@ -2,16 +2,11 @@
 
 use std::sync::Arc;
 
-use aggrow_document::text::{self, Purpose};
-use aggrow_document::{Document, OwnedValue, Result, code, ensure, fail};
-use aggrow_operators::expression::Context;
-use aggrow_storage::stored::{self, FileEntry, Snapshot, Transaction};
+use aggrow_document::{OwnedValue, Result, code, ensure, fail};
+use aggrow_storage::stored::{FileEntry, Manifest, Properties, Scope, Transaction, Version};
 use aggrow_storage::{Collection, Database};
-use aggrow_translator::Pipeline;
 
-use super::files;
-use crate::catalog::Catalog;
-use crate::exec;
+use super::{Partitioning, Stored, check_takes_writes};
 use crate::run::{Flow, Task, in_order};
 
 /// What becomes of the documents that the collection has when the draft is committed.
@@ -29,49 +24,37 @@ pub struct Draft {
     transaction: Transaction,
     target: Stored,
     mode: Mode,
-    base: Option<Arc<Snapshot>>,
-    kept: Vec<FileEntry>,
+    base: Option<Arc<Version>>,
+    /// Those that the files are written for. Only `options` among them replace the collection's.
+    pub properties: Properties,
+    keeps_base: bool,
     files: Vec<FileEntry>,
-}
-
-/// A stored collection's place, and the means to query some of its files.
-#[derive(Clone)]
-struct Stored {
-    database: Database,
-    name: String,
-    folder: aggrow_storage::store::Location,
-    task: Arc<Task>,
 }
 
 impl Draft {
     pub fn begin(database: &Database, name: &str, mode: Mode, task: &Arc<Task>) -> Result<Self> {
-        let target = Stored {
-            folder: database.writable(name)?,
-            database: database.clone(),
-            name: name.into(),
-            task: task.clone(),
-        };
-        let base = if matches!(mode, Mode::Create | Mode::Revise) { Snapshot::latest(&target.folder)? } else { None };
-        if mode == Mode::Create {
-            target.check_absent(base.as_deref())?;
+        let target = Stored::open(database, name, task)?;
+        let transaction = target.begin()?;
+        if mode == Mode::Revise {
+            target.flush(&target.table.custody(Scope::Files)?)?;
         }
-        Ok(Self {
-            transaction: Transaction::begin(target.folder.clone())?,
-            target,
-            mode,
-            base,
-            kept: Vec::new(),
-            files: Vec::new(),
-        })
+        let base = target.table.read()?;
+        let properties = base.as_ref().map(|base| base.manifest().properties.clone()).unwrap_or_default();
+        check_takes_writes(&properties, name)?;
+        if mode == Mode::Create {
+            target.check_absent(base.is_none())?;
+        }
+        let base = base.filter(|_| mode == Mode::Revise);
+        Ok(Self { transaction, target, mode, base, properties, keeps_base: false, files: Vec::new() })
     }
 
     /// The collection as it was when a revision began.
     pub fn base(&self) -> Arc<Collection> {
-        self.target.files(self.base.as_ref().map_or(&[], |base| &base.files)).into()
+        self.target.files(self.base.as_ref().map_or(&[], |base| &base.manifest().files)).into()
     }
 
     pub fn write(&mut self, flow: Flow) -> Result<()> {
-        self.files.extend(files::write(&self.target.task, flow, &mut self.transaction)?);
+        self.files.extend(self.target.write(flow, &self.properties, &mut self.transaction)?);
         Ok(())
     }
 
@@ -90,60 +73,78 @@ impl Draft {
 
     /// Makes a revision add to the documents of its base, in place of replacing them.
     pub fn keep_base(&mut self) {
-        self.kept = self.base.iter().flat_map(|base| base.files.clone()).collect();
+        self.keeps_base = true;
     }
 
     /// Fails if it could not be committed now.
     pub fn check(&self) -> Result<()> {
-        let latest = Snapshot::latest(&self.target.folder)?;
-        self.target.revise(self.mode, latest.as_deref(), &self.files).map(drop)
+        let custody = self.target.table.custody(Scope::Files)?;
+        if self.mode == Mode::Append {
+            self.target.flush(&custody)?;
+        }
+        let latest = custody.read()?;
+        self.target.check(self.mode, latest.as_deref().map(Version::manifest), &self.files)
     }
 
     pub fn commit(self) -> Result<()> {
-        let Self { transaction, target, mode, mut base, kept, files } = self;
-        let (adds, files) = (mode == Mode::Append || !kept.is_empty(), [kept, files].concat());
-        let version = base.take().map(|base| base.version);
-        transaction.commit(|latest| {
-            let is_unchanged = mode != Mode::Revise || latest.map(|latest| latest.version) == version;
+        let Self { transaction, target, mode, base, properties, keeps_base, files } = self;
+        let (custody, adds) = (target.table.custody(Scope::Everything)?, mode == Mode::Append || keeps_base);
+        let conflict = |is_unchanged: bool| {
+            let name = &target.name;
             ensure!(
                 is_unchanged,
                 code::WRITE_CONFLICT,
-                "another writer changed '{}' meanwhile; nothing was written",
-                target.name
+                "another writer changed '{name}' meanwhile; nothing was written"
             );
-            target.revise(mode, latest, &files)
+            Ok(())
+        };
+        match mode {
+            Mode::Append => target.flush(&custody)?,
+            Mode::Revise => conflict(custody.read()?.is_none_or(|latest| latest.is_settled()))?,
+            _ => {}
+        }
+        let identities = |manifest: &Manifest| manifest.files.iter().map(|file| file.identity().to_owned()).collect();
+        let base: Option<Vec<_>> = base.map(|base| identities(base.manifest()));
+        target.commit(&custody, transaction, |latest| {
+            conflict(mode != Mode::Revise || latest.map(identities) == base)?;
+            target.check(mode, latest, &files)?;
+            let mut manifest = latest.cloned().unwrap_or_default();
+            check_takes_writes(&manifest.properties, &target.name)?;
+            if adds {
+                conflict(
+                    latest.is_none() || Partitioning::of(&manifest.properties)? == Partitioning::of(&properties)?,
+                )?;
+            } else {
+                (manifest.files, manifest.first_log) = (Vec::new(), custody.unused_log()?);
+            }
+            manifest.properties.set("options", properties.get("options"));
+            manifest.files.extend(files.iter().cloned());
+            Partitioning::arrange(manifest)
         })?;
-        // The documents are safe either way, and the next append tries again.
-        if let Err(error) = adds.then(|| target.compact()).transpose() {
-            tracing::warn!("'{}' was not compacted: {error}", target.name);
+        if adds {
+            target.compact(&custody);
         }
         Ok(())
     }
 }
 
 impl Stored {
-    fn files(&self, entries: &[FileEntry]) -> Collection {
-        stored::files(&self.folder, entries, &Arc::default())
+    fn check(&self, mode: Mode, latest: Option<&Manifest>, new: &[FileEntry]) -> Result<()> {
+        match (mode, latest) {
+            (Mode::Create, _) => self.check_absent(latest.is_none()),
+            (Mode::Append, Some(latest)) => self.check_new_ids(&latest.files, new),
+            _ => Ok(()),
+        }
     }
 
-    fn check_absent(&self, latest: Option<&Snapshot>) -> Result<()> {
+    fn check_absent(&self, is_absent: bool) -> Result<()> {
         ensure!(
-            latest.is_none(),
+            is_absent,
             code::NAMESPACE_EXISTS,
             "the collection '{}' exists; pass --append to add to it, or --drop to replace it",
             self.name
         );
         Ok(())
-    }
-
-    /// The files that the collection has once the new ones are committed.
-    fn revise(&self, mode: Mode, latest: Option<&Snapshot>, new: &[FileEntry]) -> Result<Vec<FileEntry>> {
-        let kept = match (mode, latest) {
-            (Mode::Create, _) => self.check_absent(latest).map(|()| &[][..])?,
-            (Mode::Append, Some(latest)) => self.check_new_ids(&latest.files, new).map(|()| &latest.files[..])?,
-            _ => &[],
-        };
-        Ok([kept, new].concat())
     }
 
     fn check_new_ids(&self, old: &[FileEntry], new: &[FileEntry]) -> Result<()> {
@@ -166,38 +167,8 @@ impl Stored {
         }
     }
 
-    /// Runs a pipeline over some of the files. It can name some others as `old`.
-    fn query(&self, pipeline: &str, files: &[FileEntry], old: &[FileEntry]) -> Result<Flow> {
-        let catalog = Catalog::new(self.files(files).into(), None, self.database.clone(), Arc::default())
-            .with("old", self.files(old));
-        let context = Context::new(Document::EMPTY, Document::EMPTY)?;
-        let pipeline = Pipeline::parse(text::parse(pipeline, Purpose::Query)?.get(), &context)?.rewritten();
-        exec::plan(&pipeline.lower(), &catalog, &self.task)?.open(&self.task)
-    }
-
     fn first_id(&self, pipeline: &str, files: &[FileEntry], old: &[FileEntry]) -> Result<Option<OwnedValue>> {
-        let flow = self.query(pipeline, files, old)?;
+        let flow = self.query(pipeline, self.files(files), self.files(old))?;
         in_order(&self.task, || Ok(flow), |batch| Ok(batch.field("_id").values().get(0).into()))?.next().transpose()
-    }
-
-    /// Merges small files for as long as there are any to merge.
-    fn compact(&self) -> Result<()> {
-        while let Some(snapshot) = Snapshot::latest(&self.folder)? {
-            let Some(run) = stored::files_to_merge(&snapshot.files, files::file_bytes(&self.task) as u64) else {
-                break;
-            };
-            let (small, mut transaction) = (snapshot.files[run].to_vec(), Transaction::begin(self.folder.clone())?);
-            let merged = files::write(&self.task, self.query("[]", &small, &[])?, &mut transaction)?;
-            drop(snapshot);
-            transaction.commit(|latest| {
-                let files = latest.map_or(&[][..], |latest| &latest.files);
-                let is_the_run = |run: &[FileEntry]| run.iter().zip(&small).all(|(a, b)| a.name == b.name);
-                let Some(start) = files.windows(small.len()).position(is_the_run) else {
-                    fail!(code::WRITE_CONFLICT, "another writer replaced the files first");
-                };
-                Ok([&files[..start], &merged, &files[start + small.len()..]].concat())
-            })?;
-        }
-        Ok(())
     }
 }

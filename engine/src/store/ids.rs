@@ -1,27 +1,71 @@
-//! Gives documents the `_id` that MongoDB requires of those that a stage stores.
+//! Gives documents the `_id` that MongoDB requires of those that it stores.
 
 use aggrow_document::column::Builder;
-use aggrow_document::{Column, Kind, Result, Value, fail};
+use aggrow_document::{Column, Document, Kind, Result, Value, code, ensure, fail, write};
 
-/// The documents with `_id` first, and a new ObjectId where they have none.
-pub fn with_ids(documents: &Column) -> Result<Column> {
-    let ids = documents.field("_id");
-    if let Some(row) =
-        ids.has_kind(|kind| matches!(kind, Kind::Array | Kind::Regex | Kind::Undefined)).set_indices().next()
-    {
-        fail!(53, "an _id cannot be of type {}", ids.outline().values().get(row).kind());
+const DOLLAR_PREFIXED_FIELD: i32 = 52;
+const INVALID_ID: i32 = 53;
+const MAX_DEPTH: usize = 180;
+/// The least that a level of nesting takes: a type, an empty name, a size and an end.
+const LEVEL_BYTES: usize = 7;
+
+/// The document with `_id` first, and a new ObjectId if it has none. It is rewritten into `scratch` if need be.
+pub fn storable<'a>(document: Document<'a>, scratch: &'a mut Vec<u8>) -> Result<Document<'a>> {
+    let mut ids = document.fields().enumerate().filter(|(_, (name, _))| name == b"_id");
+    let (first, second) = (ids.next(), ids.next());
+    ensure!(second.is_none(), code::BAD_VALUE, "a document cannot have two _id fields");
+    let id = first.map_or_else(|| Value::ObjectId(bson::oid::ObjectId::new().bytes()), |(_, (_, id))| id);
+    let is_allowed = !matches!(id.kind(), Kind::Array | Kind::Regex | Kind::Undefined);
+    ensure!(is_allowed, INVALID_ID, "an _id cannot be of type {}", id.kind());
+    check_names(id)?;
+    let document = if matches!(first, Some((0, _))) {
+        document
+    } else {
+        scratch.clear();
+        write::document(
+            scratch,
+            [(&b"_id"[..], id)].into_iter().chain(document.fields().filter(|(name, _)| name != b"_id")),
+        );
+        Document::new(scratch)
+    };
+    let size = document.as_bytes().len();
+    ensure!(
+        size <= Document::MAX_BYTES,
+        code::DOCUMENT_TOO_LARGE,
+        "a document of {size} bytes is over the limit of 16 MiB"
+    );
+    ensure!(fits(document, MAX_DEPTH), code::OVERFLOW, "a stored document cannot be nested more than 180 levels deep");
+    Ok(document)
+}
+
+fn fits(document: Document, levels: usize) -> bool {
+    let fits_within = |value| match value {
+        Value::Document(inner) | Value::Array(inner) => levels > 1 && fits(inner, levels - 1),
+        _ => true,
+    };
+    document.as_bytes().len() < LEVEL_BYTES * levels || document.values().all(fits_within)
+}
+
+/// Only the leading fields of a DBRef may start with `$`.
+fn check_names(id: Value) -> Result<()> {
+    let (Value::Document(id) | Value::Array(id)) = id else { return Ok(()) };
+    let mut fields = id.fields().map(|(name, value)| (name, value.kind()));
+    let reference = match [fields.next(), fields.next(), fields.next()] {
+        [Some((b"$ref", Kind::String)), Some((b"$id", _)), Some((b"$db", Kind::String))] => 3,
+        [Some((b"$ref", Kind::String)), Some((b"$id", _)), _] => 2,
+        _ => 0,
+    };
+    if let Some((name, _)) = id.entries().skip(reference).find(|(name, _)| name.starts_with('$')) {
+        fail!(DOLLAR_PREFIXED_FIELD, "an _id cannot have a field that starts with $, such as '{name}'");
     }
-    let absent = ids.has_kind(|kind| kind == Kind::Missing);
-    let fresh: Column = absent.set_indices().map(|_| Value::ObjectId(bson::oid::ObjectId::new().bytes())).collect();
-    let ids = Column::merge(&absent, &fresh, &ids.filter(&!&absent)).values();
-    let mut stored = Builder::with_capacity(documents.len());
-    for (id, document) in ids.iter().zip(documents.values().iter()) {
+    id.values().try_for_each(check_names)
+}
+
+pub fn with_ids(documents: &Column) -> Result<Column> {
+    let (mut stored, mut scratch) = (Builder::with_capacity(documents.len()), Vec::new());
+    for document in documents.values().iter() {
         let Value::Document(document) = document else { unreachable!("every stage gives documents") };
-        stored.push_with(|out| {
-            let others = document.fields().filter(|(name, _)| name != b"_id");
-            aggrow_document::write::document(out, [(&b"_id"[..], id)].into_iter().chain(others));
-            Kind::Document
-        });
+        stored.push(Value::Document(storable(document, &mut scratch)?));
     }
     Ok(stored.finish())
 }

@@ -3,17 +3,18 @@
 use std::collections::BTreeSet;
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
+use std::time::Duration;
 
-use aggrow_document::{Document, Path, Result, code, ensure, error, fail};
+use aggrow_document::{Document, Path, Result, Value, code, ensure, fail};
 use aggrow_operators::expression::Context;
 use aggrow_storage::store::Location;
 use aggrow_storage::{Collection, Database, ReadOptions, dump};
 use aggrow_translator::Pipeline;
 
-use super::{Draft, Mode};
+use super::{Draft, Mode, Partitioning};
 use crate::catalog::Catalog;
 use crate::run::{Task, catching, lock};
-use crate::{Engine, exec};
+use crate::{Encode, Engine, Object, Properties, exec, object};
 
 /// What to import, and where to.
 #[derive(Clone, Default)]
@@ -27,6 +28,10 @@ pub struct Import {
     pub existing: Existing,
     /// The documents are stored in rising order of these fields, which lets queries on them skip most files.
     pub sort_by: Vec<String>,
+    /// Keeps each file within an hour, day, month or year of a date field, such as `time:month`.
+    pub partition_by: Option<String>,
+    /// How long a partition stays after it has ended.
+    pub retention: Option<Duration>,
     pub reading: ReadOptions,
     pub progress: Progress,
 }
@@ -105,12 +110,33 @@ impl Import {
         members.into_iter().map(job).collect()
     }
 
-    fn pipeline(&self) -> Result<Pipeline> {
-        let keys = self.sort_by.iter().map(|field| Path::parse(field).map(|_| (field.clone(), bson::Bson::Int32(1))));
-        let keys: bson::Document = keys.collect::<Result<_>>()?;
-        let stages = bson::doc! { "stages": if keys.is_empty() { vec![] } else { vec![bson::doc! { "$sort": keys }] } };
-        let stages = stages.to_vec().map_err(|cause| error!(code::BAD_VALUE, "{cause}"))?;
-        Pipeline::parse(Document::new(&stages).get("stages"), &Context::new(Document::EMPTY, Document::EMPTY)?)
+    /// Gives a draft the partitions that the import asks for.
+    fn partition(&self, draft: &mut Draft, name: &str) -> Result<()> {
+        let old = Partitioning::of(&draft.properties)?;
+        let seconds = self.retention.map(|retention| retention.as_secs().min(i64::MAX as u64) as i64);
+        if self.partition_by.is_none() && seconds.is_none() {
+            return Ok(());
+        }
+        let is_new = self.existing != Existing::Append || draft.properties == Properties::default();
+        let options = object! { "partitionBy": &self.partition_by, "expireAfterSeconds": seconds };
+        draft.properties.set("options", Value::Document(options.document()));
+        let is_allowed = Partitioning::of(&draft.properties)? == old || is_new;
+        ensure!(
+            is_allowed,
+            code::ILLEGAL_OPERATION,
+            "'{name}' has other partitions or another retention period; an append keeps those without being told"
+        );
+        Ok(())
+    }
+
+    /// Sorting by the partitions' date makes their files few and full.
+    fn pipeline(&self, draft: &Draft) -> Result<Pipeline> {
+        let date =
+            Partitioning::of(&draft.properties)?.filter(|_| self.sort_by.is_empty()).map(|by| by.path.to_string());
+        let keys = self.sort_by.iter().chain(&date).map(|field| Path::parse(field).map(|_| (field.as_str(), 1)));
+        let keys = Some(keys.collect::<Result<Object>>()?).filter(|keys| !keys.document().is_empty());
+        let stages = [keys.map(|keys| object! { "$sort": keys })].to_value();
+        Pipeline::parse(stages.get(), &Context::new(Document::EMPTY, Document::EMPTY)?)
     }
 }
 
@@ -119,8 +145,7 @@ impl Engine {
     pub fn import(&self, import: &Import) -> Result<Vec<Imported>> {
         catching(|| {
             let (task, reading) = (Arc::new(Task::new(self.0.clone())), self.reading(&import.reading));
-            let (root, pipeline, jobs) =
-                (Database(Location::parse(&import.database)?), import.pipeline()?.lower(), import.jobs(&reading)?);
+            let (root, jobs) = (Database(self.locate(&import.database)?), import.jobs(&reading)?);
             *lock(&import.progress.0) = jobs.iter().map(|job| job.source.clone()).collect();
             let mode = match import.existing {
                 Existing::Refuse => Mode::Create,
@@ -129,13 +154,14 @@ impl Engine {
             };
             let begin = |job: &Job| {
                 let database = job.database.as_deref().map_or(Ok(root.clone()), |name| root.child(name))?;
-                Draft::begin(&database, &job.name, mode, &task)
+                let mut draft = Draft::begin(&database, &job.name, mode, &task)?;
+                import.partition(&mut draft, &job.name).map(|()| draft)
             };
             let mut drafts = jobs.iter().map(begin).collect::<Result<Vec<_>>>()?;
             let mut imported = Vec::new();
             for (Job { database, name, source }, draft) in jobs.into_iter().zip(&mut drafts) {
                 let catalog = Catalog::new(source, None, root.clone(), reading.clone());
-                draft.write(exec::plan(&pipeline, &catalog, &task)?.open(&task)?)?;
+                draft.write(exec::plan(&import.pipeline(draft)?.lower(), &catalog, &task)?.open(&task)?)?;
                 imported.push(Imported {
                     name: database.map_or(name.clone(), |database| format!("{database}/{name}")),
                     documents: draft.rows(),

@@ -11,7 +11,9 @@ use parquet::file::metadata::{
 
 use super::seal::{self, Seal};
 use crate::blob::Blob;
-use crate::corrupt;
+use crate::cache::Cached;
+use crate::store::Stamp;
+use crate::{Cache, corrupt};
 
 /// How our files' `created_by` starts. A program that rewrites one of them puts its own name there.
 pub const CREATOR: &str = "aggrow version";
@@ -29,7 +31,27 @@ pub fn size(end: &[u8]) -> Result<u64> {
     }
 }
 
-pub fn read(blob: &Blob) -> Result<(ParquetMetaData, Option<Arc<Seal>>)> {
+pub struct Footer {
+    pub metadata: ParquetMetaData,
+    pub seal: Option<Arc<Seal>>,
+}
+
+impl Cached for Footer {
+    fn size(&self) -> usize {
+        self.metadata.memory_size()
+    }
+}
+
+impl Footer {
+    pub fn of(blob: &Blob, cache: Option<&Cache>) -> Result<Arc<Self>> {
+        match cache.zip(blob.stamp.filter(Stamp::is_settled)) {
+            Some((cache, stamp)) => cache.get_or_make(format!("{stamp:?}"), || read(blob)),
+            None => read(blob).map(Arc::new),
+        }
+    }
+}
+
+fn read(blob: &Blob) -> Result<Footer> {
     let last = |count: u64| blob.size().saturating_sub(count)..blob.size();
     blob.prefetch([last(LIKELY_BYTES)])?;
     let size = size(&blob.read(last(END_BYTES))?)?;
@@ -47,7 +69,7 @@ pub fn read(blob: &Blob) -> Result<(ParquetMetaData, Option<Arc<Seal>>)> {
     if footer.row_groups().iter().any(|group| !(0..=i64::from(u32::MAX)).contains(&group.num_rows())) {
         return Err(corrupt("a row group claims an impossible number of rows"));
     }
-    Ok((footer, seal))
+    Ok(Footer { metadata: footer, seal })
 }
 
 pub fn property<'a>(footer: &'a ParquetMetaData, key: &str) -> Option<&'a str> {

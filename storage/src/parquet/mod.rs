@@ -18,27 +18,28 @@ use std::ops::Range;
 
 use std::sync::Arc;
 
-use aggrow_document::{Bounds, Name, Need, Result, Statistics, Value};
-use parquet::file::metadata::{ColumnChunkMetaData, ParquetMetaData, RowGroupMetaData};
+use aggrow_document::{Bounds, Name, Need, Result, Statistics, Value, code, ensure};
+use parquet::file::metadata::{ColumnChunkMetaData, RowGroupMetaData};
 pub use reader::Reader;
 pub use statistics::GroupStatistics;
-pub use writer::write;
+pub use writer::{write, write_with_bloom_filters};
 
 use self::cursor::Cursor;
-use self::seal::Seal;
+use self::footer::Footer;
 use crate::ReadOptions;
 use crate::amendments::Amendments;
 use crate::blob::{Blob, HEADER_BYTES};
 use crate::medium::Medium;
+use crate::store::Stamp;
 use crate::tree::{Form, Node};
 
 /// A file's footer. The file itself is opened for each row group, so a collection may have any number of them.
 pub struct ParquetFile {
     pub name: Arc<str>,
     medium: Medium,
-    seal: Option<Arc<Seal>>,
+    stamp: Option<Stamp>,
     pub amendments: Amendments,
-    footer: ParquetMetaData,
+    footer: Arc<Footer>,
     root: Node,
 }
 
@@ -47,29 +48,33 @@ pub struct ParquetFile {
 pub struct RowGroup {
     pub(crate) file: Arc<ParquetFile>,
     index: usize,
+    /// The position of the row group in its file. Only our own files, which are small, need it exact.
+    start: u32,
     pub(crate) rows: Range<usize>,
 }
 
 impl ParquetFile {
     pub fn open(name: Arc<str>, medium: Medium, mut amendments: Amendments, options: &ReadOptions) -> Result<Self> {
-        let (footer, seal) = footer::read(&medium.blob()?)?;
-        let root = schema::tree(&footer, options)?;
+        let blob = medium.blob()?;
+        let footer = Footer::of(&blob, options.cache.as_deref())?;
+        let root = schema::tree(&footer.metadata, options)?;
         if let Form::Struct(members) = &root.form {
             amendments.fields.retain(|(name, _)| members.field(name).is_none());
         }
-        Ok(Self { name, medium, seal, amendments, footer, root })
+        Ok(Self { name, medium, stamp: blob.stamp, amendments, footer, root })
     }
 
     fn blob(&self) -> Result<Arc<Blob>> {
         let blob = self.medium.blob()?;
-        Ok(Arc::new(match &self.seal {
+        ensure!(blob.stamp == self.stamp, code::FILE_STREAM_FAILED, "the file changed while it was being read");
+        Ok(Arc::new(match &self.footer.seal {
             Some(seal) => seal.guard(blob),
             None => blob,
         }))
     }
 
     pub fn rows(&self) -> usize {
-        self.footer.row_groups().iter().map(|group| group.num_rows() as usize).sum()
+        self.footer.metadata.row_groups().iter().map(|group| group.num_rows() as usize).sum()
     }
 
     pub fn root(&self) -> &Node {
@@ -77,19 +82,28 @@ impl ParquetFile {
     }
 
     pub fn row_groups(self: &Arc<Self>) -> impl Iterator<Item = RowGroup> + use<> {
-        let file = self.clone();
-        let group = move |index| RowGroup {
-            rows: 0..file.footer.row_group(index).num_rows() as usize,
-            file: file.clone(),
-            index,
+        let (file, mut end) = (self.clone(), 0u32);
+        let group = move |index| {
+            let rows = file.footer.metadata.row_group(index).num_rows() as u32;
+            let start = if end.checked_add(rows).is_some() { end } else { 0 };
+            end = start + rows;
+            RowGroup { rows: 0..rows as usize, file: file.clone(), index, start }
         };
-        (0..self.footer.num_row_groups()).map(group).filter(|group| !group.rows.is_empty())
+        (0..self.footer.metadata.num_row_groups()).map(group).filter(|group| !group.rows.is_empty())
     }
 }
 
 impl RowGroup {
+    pub(crate) fn position(&self, row: usize) -> u32 {
+        self.start + row as u32
+    }
+
+    pub(crate) fn row(&self, position: u32) -> usize {
+        (position - self.start) as usize
+    }
+
     fn metadata(&self) -> &RowGroupMetaData {
-        self.file.footer.row_group(self.index)
+        self.file.footer.metadata.row_group(self.index)
     }
 
     fn chunk(&self, leaf: usize) -> &ColumnChunkMetaData {

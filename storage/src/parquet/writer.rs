@@ -35,13 +35,24 @@ fn failure(error: ParquetError) -> Error {
 }
 
 pub fn write(out: impl Write + Send, layout: &Layout, chunks: &Chunks) -> Result<()> {
+    write_with_bloom_filters(out, layout, chunks, &[])
+}
+
+/// Each of the dotted `paths` gets one, if it leads to a column.
+pub fn write_with_bloom_filters(
+    out: impl Write + Send,
+    layout: &Layout,
+    chunks: &Chunks,
+    paths: &[String],
+) -> Result<()> {
     let (schema, groups) = chunks.batches(layout)?;
     let mut groups = groups.peekable();
     let sample = groups.peek().and_then(|batches| batches.as_deref().ok()).unwrap_or_default();
     // Only a binary subtype needs the Arrow schema.
     let has_subtypes = hints(&schema).iter().any(|hint| matches!(hint, Some(Meaning::Binary { subtype: 1.. })));
-    let options =
-        ArrowWriterOptions::new().with_properties(properties(&schema, sample)?).with_skip_arrow_metadata(!has_subtypes);
+    let options = ArrowWriterOptions::new()
+        .with_properties(properties(&schema, sample, paths)?)
+        .with_skip_arrow_metadata(!has_subtypes);
     let writer = ArrowWriter::try_new_with_options(Sealer::new(out), schema, options)
         .and_then(ArrowWriter::into_serialized_writer);
     let (mut file, factory) = writer.map_err(failure)?;
@@ -75,7 +86,7 @@ fn leaves(batch: RecordBatch) -> Result<Vec<ArrowLeafColumn>, ParquetError> {
         .collect())
 }
 
-fn properties(schema: &Schema, sample: &[RecordBatch]) -> Result<WriterProperties> {
+fn properties(schema: &Schema, sample: &[RecordBatch], filtered: &[String]) -> Result<WriterProperties> {
     let mut properties = WriterProperties::builder()
         .set_created_by(format!("{CREATOR} {}", env!("CARGO_PKG_VERSION")))
         .set_key_value_metadata(Some(vec![KeyValue::new(shred::KEY.into(), shred::VERSION.to_owned())]))
@@ -89,6 +100,12 @@ fn properties(schema: &Schema, sample: &[RecordBatch]) -> Result<WriterPropertie
         let is_side = column.path().parts().iter().any(|name| Side::parse(name).is_some());
         if !is_side && hardly_repeats(&values) {
             properties = properties.set_column_dictionary_enabled(column.path().clone(), false);
+        }
+        if filtered.contains(&column.path().string().replace(".list.item", "").replace(".list.element", "")) {
+            let rows = sample.iter().map(RecordBatch::num_rows).sum::<usize>() as u64;
+            properties = properties
+                .set_column_bloom_filter_fpp(column.path().clone(), 0.01)
+                .set_column_bloom_filter_max_ndv(column.path().clone(), rows);
         }
     }
     Ok(properties.build())

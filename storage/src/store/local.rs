@@ -1,9 +1,10 @@
 //! This machine's files. Holds are advisory locks, which end with their process however it ends.
 
-use std::fs::{self, File, TryLockError};
+use std::fs::{self, File, Metadata, TryLockError};
 use std::io::{self, ErrorKind, Read, Write};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
+use std::time::{Duration, SystemTime};
 
 use bytes::Bytes;
 
@@ -12,6 +13,36 @@ use crate::blob::Blob;
 
 #[derive(Debug)]
 pub struct Local;
+
+/// It changes when a file is written to or replaced.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Stamp {
+    file: (u64, u64),
+    len: u64,
+    modified: Option<SystemTime>,
+}
+
+impl Stamp {
+    pub(crate) fn of(metadata: &Metadata) -> Self {
+        Self { file: (metadata.dev(), metadata.ino()), len: metadata.len(), modified: metadata.modified().ok() }
+    }
+
+    /// A file's time has coarse ticks, so another write within the same tick would go unnoticed.
+    pub(crate) fn is_settled(&self) -> bool {
+        self.modified.and_then(|time| time.elapsed().ok()).is_some_and(|age| age > Duration::from_secs(2))
+    }
+}
+
+pub fn lock(folder: &Path) -> io::Result<Hold> {
+    loop {
+        let file = File::open(folder)?;
+        file.lock()?;
+        // The holder before may have removed it.
+        if file.metadata()?.nlink() > 0 {
+            return Ok(Box::new(file));
+        }
+    }
+}
 
 /// The folder that holds a bare name is the empty path, which the system does not take for the current one.
 fn spelt_out(folder: &Path) -> &Path {
@@ -23,7 +54,7 @@ fn parent(path: &Path) -> &Path {
 }
 
 /// A new name lasts only once its folder has reached the disk.
-fn sync_name(path: &Path) -> io::Result<()> {
+pub fn sync_name(path: &Path) -> io::Result<()> {
     File::open(parent(path))?.sync_all()
 }
 

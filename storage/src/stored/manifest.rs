@@ -2,137 +2,192 @@
 
 use std::sync::Arc;
 
-use aggrow_document::order::compare;
-use aggrow_document::{Bounds, Document, Kind, Name, OwnedValue, Path, Result, Statistics, Value, code, ensure, write};
+use aggrow_document::{Document, OwnedValue, Result, Value, code, ensure};
 use bytes::Bytes;
 
+use super::properties::{array, document};
+use super::transaction::writer_of;
+use super::{Properties, Summary};
 use crate::corrupt;
-use crate::parquet::{GroupStatistics, ParquetFile};
-use crate::store::{Location, Nature};
-use crate::tree::{Form, Node};
+use crate::store::Location;
 
-const VERSION: i32 = 1;
-/// A manifest is read for every query, so it describes only a file's first few fields.
-const SUMMARIZED_FIELDS: usize = 32;
+const FORMAT: i32 = 1;
+
+#[derive(Clone, Debug, Default)]
+pub struct Manifest {
+    pub files: Vec<FileEntry>,
+    pub derived: Vec<Derived>,
+    pub properties: Properties,
+    /// The earliest log whose writes are not in the files.
+    pub first_log: u64,
+    pub is_dropped: bool,
+}
 
 #[derive(Clone, Debug)]
 pub struct FileEntry {
     pub name: String,
+    /// It counts the rows that the patch deletes.
     pub rows: u64,
     pub bytes: u64,
     /// The size of its documents as BSON.
     pub bson_bytes: u64,
     pub summary: Arc<Summary>,
+    /// When the period starts that all of its documents are in, if the collection is partitioned by time.
+    pub partition: Option<i64>,
+    pub patch: Option<PatchEntry>,
 }
 
-/// For some dotted paths that lead through no array, `[lowest, highest, has gaps]`.
-#[derive(Debug)]
-pub struct Summary(OwnedValue);
-
-impl Summary {
-    pub(super) fn of(file: &Arc<ParquetFile>) -> Self {
-        let (mut paths, mut bytes) = (Vec::new(), Vec::new());
-        leaf_paths(file.root(), &Path::default(), &mut paths);
-        let start = write::begin(&mut bytes);
-        for path in paths.iter().take(SUMMARIZED_FIELDS) {
-            if let Some(Bounds { range: Some((low, high)), has_gaps, .. }) = bounds_of_file(file, path) {
-                write::field_with(&mut bytes, path.to_string().as_bytes(), |out| {
-                    write::array(out, [low.get(), high.get(), Value::Bool(has_gaps)]);
-                    Kind::Array
-                });
-            }
-        }
-        write::end(&mut bytes, start);
-        Self(OwnedValue::from_payload(Kind::Document, &bytes))
-    }
-
-    /// False only if no value at the path can be in both files.
-    pub fn may_share(&self, other: &Self, path: &[Name]) -> bool {
-        let range = |summary: &Self| summary.bounds(path)?.range.filter(|(low, _)| low.kind() != Kind::Double);
-        let (Some(ours), Some(theirs)) = (range(self), range(other)) else { return true };
-        compare(ours.0.get(), theirs.1.get()).is_le() && compare(theirs.0.get(), ours.1.get()).is_le()
-    }
+/// The file of the updates and deletes that a data file has had.
+#[derive(Clone, Debug)]
+pub struct PatchEntry {
+    pub name: String,
+    pub deleted: u64,
 }
 
-fn leaf_paths(node: &Node, path: &Path, paths: &mut Vec<Path>) {
-    match &node.form {
-        Form::Leaf(_) => paths.push(path.clone()),
-        Form::Struct(members) => {
-            for (name, field) in members.fields.iter().filter(|(name, _)| !name.contains('.')) {
-                leaf_paths(field, &path.join(std::slice::from_ref(name)), paths);
-            }
-        }
-        _ => {}
-    }
+/// Files that were computed from data files, and that can be computed again.
+#[derive(Clone, Debug)]
+pub struct Derived {
+    pub owner: String,
+    /// The identities of those data files.
+    pub covers: Vec<String>,
+    pub files: Vec<FileEntry>,
+    /// Whatever its owner wants to know of it.
+    pub details: OwnedValue,
 }
 
-fn bounds_of_file(file: &Arc<ParquetFile>, path: &Path) -> Option<Bounds> {
-    let mut all = Bounds { has_gaps: false, ..Bounds::empty(false) };
-    for group in file.row_groups() {
-        let bounds = GroupStatistics::new(&group).bounds(path).filter(|bounds| bounds.exceptions.is_empty())?;
-        all.has_gaps |= bounds.has_gaps;
-        bounds.range.into_iter().for_each(|range| all.include(range));
-    }
-    Some(all)
+fn count(number: u64) -> Value<'static> {
+    Value::Long(number as i64)
 }
 
-impl Statistics for Summary {
-    fn bounds(&self, path: &[Name]) -> Option<Bounds> {
-        let Value::Document(paths) = self.0.get() else { return None };
-        let Value::Array(bounds) = paths.get(&path.join(".")) else { return None };
-        let [low, high, Value::Bool(has_gaps)] = bounds.values().collect::<Vec<_>>()[..] else { return None };
-        Some(Bounds { range: Some((low.into(), high.into())), has_gaps, ..Bounds::empty(false) })
+fn read_count(document: Document, name: &str) -> Option<u64> {
+    u64::try_from(document.get(name).as_integer()?).ok()
+}
+
+/// No name may lead out of the collection's folder.
+fn read_name(document: Document) -> Option<String> {
+    document.get("name").as_str().filter(|name| writer_of(name).is_some()).map(String::from)
+}
+
+fn read_list<'a, T>(list: Value<'a>, read: impl Fn(Value<'a>) -> Option<T>) -> Option<Vec<T>> {
+    match list {
+        Value::Array(items) => items.values().map(read).collect(),
+        Value::Missing => Some(Vec::new()),
+        _ => None,
     }
 }
 
-pub fn encode(files: &[FileEntry]) -> Bytes {
-    let entry = |file: &FileEntry| {
-        let mut bytes = Vec::new();
-        let [rows, size, bson_size] = [file.rows, file.bytes, file.bson_bytes].map(|count| Value::Long(count as i64));
-        let fields = [
-            ("name", Value::text(&file.name)),
-            ("rows", rows),
-            ("bytes", size),
-            ("bsonBytes", bson_size),
-            ("bounds", file.summary.0.get()),
-        ];
-        write::document(&mut bytes, fields.map(|(name, value)| (name.as_bytes(), value)));
-        bytes
-    };
-    let (entries, mut list, mut bytes) = (files.iter().map(entry).collect::<Vec<_>>(), Vec::new(), Vec::new());
-    write::array(&mut list, entries.iter().map(|entry| Value::Document(Document::new(entry))));
-    write::document(
-        &mut bytes,
-        [(&b"format"[..], Value::Int(VERSION)), (b"files", Value::Array(Document::new(&list)))],
-    );
-    bytes.extend(crc32fast::hash(&bytes).to_le_bytes());
-    bytes.into()
-}
+impl FileEntry {
+    /// It changes whenever the documents do.
+    pub fn identity(&self) -> &str {
+        self.patch.as_ref().map_or(&self.name, |patch| &patch.name)
+    }
 
-pub fn read(location: &Location) -> Result<Vec<FileEntry>> {
-    let len = if let Nature::File { len } = location.nature()? { len } else { 0 };
-    let bytes = location.attempt(|store, path| store.open(path, len)?.read(0..len))?;
-    decode(&bytes).map_err(|error| error.within(location))
-}
+    pub fn documents(&self) -> u64 {
+        self.rows - self.patch.as_ref().map_or(0, |patch| patch.deleted)
+    }
 
-fn decode(bytes: &[u8]) -> Result<Vec<FileEntry>> {
-    let checked = bytes.split_last_chunk().filter(|(body, checksum)| crc32fast::hash(body).to_le_bytes() == **checksum);
-    let manifest =
-        Document::parse(checked.ok_or_else(|| corrupt("the manifest is damaged: it fails its checksum"))?.0)?;
-    let format = manifest.get("format");
-    ensure!(
-        format.as_integer() == Some(VERSION.into()),
-        code::NOT_SUPPORTED,
-        "format version {format} needs a newer aggrow"
-    );
-    let entry = |file: Value| {
+    fn encode(&self) -> OwnedValue {
+        let patch =
+            |patch: &PatchEntry| document([("name", Value::text(&patch.name)), ("deleted", count(patch.deleted))]);
+        document([
+            ("name", Value::text(&self.name)),
+            ("rows", count(self.rows)),
+            ("bytes", count(self.bytes)),
+            ("bsonBytes", count(self.bson_bytes)),
+            ("bounds", self.summary.0.get()),
+            ("partition", self.partition.map_or(Value::Missing, Value::Date)),
+            ("patch", self.patch.as_ref().map(patch).unwrap_or_default().get()),
+        ])
+    }
+
+    fn decode(file: Value) -> Option<Self> {
         let Value::Document(file) = file else { return None };
-        let count = |name| u64::try_from(file.get(name).as_integer()?).ok();
-        let name = file.get("name").as_str().filter(|name| super::transaction::writer_of(name).is_some())?.into();
-        let summary = Summary(file.get("bounds").into()).into();
-        Some(FileEntry { name, rows: count("rows")?, bytes: count("bytes")?, bson_bytes: count("bsonBytes")?, summary })
-    };
-    let entries =
-        if let Value::Array(files) = manifest.get("files") { files.values().map(entry).collect() } else { None };
-    entries.ok_or_else(|| corrupt("the manifest's list of files is malformed"))
+        let rows = read_count(file, "rows").filter(|&rows| rows <= u32::MAX.into())?;
+        let patch = match file.get("patch") {
+            Value::Missing => None,
+            Value::Document(patch) => Some(PatchEntry {
+                name: read_name(patch)?,
+                deleted: read_count(patch, "deleted").filter(|&deleted| deleted <= rows)?,
+            }),
+            _ => return None,
+        };
+        Some(Self {
+            name: read_name(file)?,
+            rows,
+            bytes: read_count(file, "bytes")?,
+            bson_bytes: read_count(file, "bsonBytes")?,
+            summary: Summary(file.get("bounds").into()).into(),
+            partition: if let Value::Date(start) = file.get("partition") { Some(start) } else { None },
+            patch,
+        })
+    }
+}
+
+impl Derived {
+    fn encode(&self) -> OwnedValue {
+        let covers = array(self.covers.iter().map(|name| Value::text(name).into()));
+        document([
+            ("owner", Value::text(&self.owner)),
+            ("covers", covers.get()),
+            ("files", array(self.files.iter().map(FileEntry::encode)).get()),
+            ("details", self.details.get()),
+        ])
+    }
+
+    fn decode(derived: Value) -> Option<Self> {
+        let Value::Document(derived) = derived else { return None };
+        Some(Self {
+            owner: derived.get("owner").as_str()?.into(),
+            covers: read_list(derived.get("covers"), |name| name.as_str().map(String::from))?,
+            files: read_list(derived.get("files"), FileEntry::decode)?,
+            details: derived.get("details").into(),
+        })
+    }
+}
+
+impl Manifest {
+    /// Every file that it needs.
+    pub(super) fn names(&self) -> impl Iterator<Item = &str> {
+        let files = self.files.iter().chain(self.derived.iter().flat_map(|derived| &derived.files));
+        files.flat_map(|file| [&file.name, file.identity()])
+    }
+
+    pub(super) fn encode(&self) -> Bytes {
+        let manifest = document([
+            ("format", Value::Int(FORMAT)),
+            ("files", array(self.files.iter().map(FileEntry::encode)).get()),
+            ("derived", array(self.derived.iter().map(Derived::encode)).get()),
+            ("properties", self.properties.0.get()),
+            ("firstLog", count(self.first_log)),
+            ("dropped", if self.is_dropped { Value::Bool(true) } else { Value::Missing }),
+        ]);
+        let mut bytes = Vec::new();
+        manifest.get().encode(&mut bytes);
+        bytes.extend(crc32fast::hash(&bytes).to_le_bytes());
+        bytes.into()
+    }
+
+    pub(super) fn read(location: &Location) -> Result<Self> {
+        Self::decode(&location.read()?).map_err(|error| error.within(location))
+    }
+
+    fn decode(bytes: &[u8]) -> Result<Self> {
+        let damaged = || corrupt("the manifest is damaged: it fails its checksum");
+        let manifest = Document::parse(crate::checked(bytes).ok_or_else(damaged)?)?;
+        let format = manifest.get("format");
+        ensure!(
+            format.as_integer() == Some(FORMAT.into()),
+            code::NOT_SUPPORTED,
+            "format version {format} needs a newer aggrow"
+        );
+        let malformed = || corrupt("the manifest's list of files is malformed");
+        let files = Some(manifest.get("files")).filter(|files| !matches!(files, Value::Missing));
+        Ok(Self {
+            files: files.and_then(|files| read_list(files, FileEntry::decode)).ok_or_else(malformed)?,
+            derived: read_list(manifest.get("derived"), Derived::decode).ok_or_else(malformed)?,
+            properties: Properties(manifest.get("properties").into()),
+            first_log: read_count(manifest, "firstLog").unwrap_or_default(),
+            is_dropped: matches!(manifest.get("dropped"), Value::Bool(true)),
+        })
+    }
 }

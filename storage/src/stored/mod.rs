@@ -1,31 +1,49 @@
-//! The collections that we store: a folder of immutable Parquet files, and numbered manifests that list them.
+//! The collections that we store: immutable Parquet files, numbered manifests that list them, and a log of later writes.
 
+mod change;
 mod clean;
 mod compaction;
+mod custody;
+mod locator;
+mod log;
 mod manifest;
+mod page;
+mod patch;
+mod properties;
+mod snapshot;
+mod state;
+mod summary;
+mod table;
 mod transaction;
+mod version;
+mod writer;
 
 use std::sync::Arc;
 
 use aggrow_document::Result;
 pub use compaction::files_to_merge;
-pub use manifest::{FileEntry, Summary};
+pub use custody::{Custody, Scope};
+pub use locator::Found;
+
+pub use manifest::{Derived, FileEntry, Manifest, PatchEntry};
+pub use page::Page;
+pub(crate) use page::column_of;
+pub use patch::Patch;
+pub(crate) use patch::Patches;
+pub use properties::Properties;
+pub use summary::Summary;
+pub use table::Table;
 pub use transaction::Transaction;
+pub use version::Version;
+pub use writer::{Receipt, Writer};
 
 use crate::file::DataFile;
 use crate::medium::Medium;
-use crate::store::{Hold, Location, Nature, if_found};
+use crate::store::{Location, Nature};
 use crate::{Collection, ReadOptions};
 
-/// The folder, within a collection's, of its manifests and its writers' leases. It marks the collection as ours.
-const CONTROL: &str = "_aggrow";
-
-/// One version of a collection. Its files stay for as long as it lives.
-pub struct Snapshot {
-    pub version: u64,
-    pub files: Vec<FileEntry>,
-    _hold: Hold,
-}
+/// The folder, within a collection's, of its manifests, logs and leases. It marks the collection as ours.
+pub(crate) const CONTROL: &str = "_aggrow";
 
 /// Whether these are the entries of a stored collection's folder.
 pub fn is_among(entries: &[(Location, Nature)]) -> bool {
@@ -33,47 +51,46 @@ pub fn is_among(entries: &[(Location, Nature)]) -> bool {
 }
 
 pub fn collection(folder: &Location, options: &Arc<ReadOptions>) -> Result<Collection> {
-    Ok(Snapshot::latest(folder)?
-        .map_or_else(Collection::default, |snapshot| files(folder, &snapshot.files, options).holding(snapshot)))
+    let table = Table::open(folder, &options.cache.clone().unwrap_or_default());
+    Ok(table.read()?.map_or_else(Collection::default, |version| version.collection(options)))
 }
 
 /// Some of a stored collection's files, which the caller keeps from being cleaned away.
 pub fn files(folder: &Location, entries: &[FileEntry], options: &Arc<ReadOptions>) -> Collection {
-    Collection::new(entries.iter().map(|entry| {
-        let location = folder.join(&entry.name);
-        DataFile::new(&location, Medium::File(location.clone(), entry.bytes), options).summarized(entry.summary.clone())
-    }))
+    Collection::new(entries.iter().map(|entry| data_file(folder, entry, None, options)))
 }
 
-fn manifest_location(folder: &Location, version: u64) -> Location {
-    folder.join(CONTROL).join(format!("{version:020}.manifest"))
+fn data_file(folder: &Location, entry: &FileEntry, edits: Option<Arc<Patch>>, options: &Arc<ReadOptions>) -> DataFile {
+    let location = folder.join(&entry.name);
+    let file = DataFile::new(&location, Medium::File(location.clone(), entry.bytes), options);
+    match (entry.patch.as_ref().map(|patch| folder.join(&patch.name)), edits) {
+        (None, None) => file.summarized(entry.summary.clone()),
+        (stored, edits) => file.patched(Patches { stored, edits }),
+    }
 }
 
-/// The manifests' numbers, in rising order.
-fn versions(folder: &Location) -> Result<Vec<u64>> {
-    let entries = if_found(folder.join(CONTROL).list())?.unwrap_or_default();
-    Ok(entries.iter().filter_map(|(entry, _)| entry.name().strip_suffix(".manifest")?.parse().ok()).collect())
+/// The files of the control folder that are named by a number.
+#[derive(Clone, Copy)]
+enum Series {
+    Manifests,
+    Logs,
 }
 
-impl Snapshot {
-    /// `None` if nothing has been committed.
-    pub fn latest(folder: &Location) -> Result<Option<Arc<Self>>> {
-        let mut missed = None;
-        while let Some(&version) = versions(folder)?.last() {
-            match Self::open(folder, version) {
-                // Clean-up has removed it since it was listed, so there is a later one.
-                Err(error) if error.code() == aggrow_document::code::NON_EXISTENT_PATH && missed != Some(version) => {
-                    missed = Some(version)
-                }
-                snapshot => return snapshot.map(|snapshot| Some(snapshot.into())),
-            }
+impl Series {
+    fn suffix(self) -> &'static str {
+        match self {
+            Self::Manifests => ".manifest",
+            Self::Logs => ".log",
         }
-        Ok(None)
     }
 
-    fn open(folder: &Location, version: u64) -> Result<Self> {
-        let location = manifest_location(folder, version);
-        let hold = location.attempt(|store, path| store.hold(path))?;
-        Ok(Self { version, files: manifest::read(&location)?, _hold: hold })
+    fn location(self, folder: &Location, number: u64) -> Location {
+        folder.join(format!("{CONTROL}/{number:020}{}", self.suffix()))
+    }
+
+    /// In rising order.
+    fn numbers(self, folder: &Location) -> Result<Vec<u64>> {
+        let entries = crate::store::if_found(folder.join(CONTROL).list())?.unwrap_or_default();
+        Ok(entries.iter().filter_map(|(entry, _)| entry.name().strip_suffix(self.suffix())?.parse().ok()).collect())
     }
 }

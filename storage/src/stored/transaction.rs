@@ -5,8 +5,7 @@ use std::sync::Arc;
 use aggrow_document::Result;
 use bytes::Bytes;
 
-use super::manifest::{self, FileEntry, Summary};
-use super::{CONTROL, Snapshot, clean, manifest_location};
+use super::{CONTROL, FileEntry, Manifest, Patch, PatchEntry, Series, Summary};
 use crate::amendments::Amendments;
 use crate::blob::Blob;
 use crate::medium::Medium;
@@ -16,13 +15,17 @@ use crate::store::{Hold, Location, if_found};
 use crate::{ReadOptions, parquet};
 
 pub const LEASE: &str = ".lease";
+const DATA: &str = ".parquet";
+const PATCH: &str = ".patch";
 
 /// Dropping it before a commit removes what it wrote.
 pub struct Transaction {
     folder: Location,
     /// It starts the name of each of the writer's files, which clean-up leaves alone while the lease is held.
     writer: String,
-    file_count: usize,
+    written: Vec<Location>,
+    /// The dotted paths that get bloom filters.
+    pub indexed: Vec<String>,
     /// A manifest was sent, and may have arrived even though that failed.
     is_in_doubt: bool,
     _lease: Hold,
@@ -33,7 +36,7 @@ pub fn writer_of(name: &str) -> Option<&str> {
     let (writer, rest) = name.split_at_checked(32)?;
     let is_data = rest
         .strip_prefix('-')
-        .and_then(|rest| rest.strip_suffix(".parquet"))
+        .and_then(|rest| rest.strip_suffix(DATA).or(rest.strip_suffix(PATCH)))
         .is_some_and(|number| number.parse::<u32>().is_ok());
     (writer.bytes().all(|byte| byte.is_ascii_hexdigit()) && (is_data || rest == ".draft" || rest == LEASE))
         .then_some(writer)
@@ -49,7 +52,14 @@ impl Transaction {
             let writer = uuid::Uuid::new_v4().simple().to_string();
             let lease = lease(&folder, &writer)
                 .attempt(|store, path| store.put(path, Bytes::new()).and_then(|()| store.hold(path)))?;
-            Ok(Self { folder: folder.clone(), writer, file_count: 0, is_in_doubt: false, _lease: lease })
+            Ok(Self {
+                folder: folder.clone(),
+                writer,
+                written: Vec::new(),
+                indexed: Vec::new(),
+                is_in_doubt: false,
+                _lease: lease,
+            })
         };
         // Another process's clean-up may take a lease that is not held yet, or the empty folder around it.
         (0..8).find_map(|_| if_found(attempt()).transpose()).unwrap_or_else(attempt)
@@ -59,8 +69,10 @@ impl Transaction {
         &self.folder
     }
 
-    fn file(&self, number: usize) -> Location {
-        self.folder.join(format!("{}-{number}.parquet", self.writer))
+    fn new_file(&mut self, suffix: &str) -> Location {
+        let location = self.folder.join(format!("{}-{}{suffix}", self.writer, self.written.len()));
+        self.written.push(location.clone());
+        location
     }
 
     /// Writes the documents as one file, with a layout of its own.
@@ -69,13 +81,18 @@ impl Transaction {
         chunks.iter().for_each(|chunk| survey.merge(&chunk.survey));
         let sizes: Vec<_> = chunks.iter().map(Chunk::size).collect();
         let documents = Chunks { sizes: &sizes, load: &|index| Ok(chunks[index].documents.clone()) };
-        parquet::write(&mut bytes, &Layout::new(&survey, Reader::Ourselves), &documents)?;
+        parquet::write_with_bloom_filters(
+            &mut bytes,
+            &Layout::new(&survey, Reader::Ourselves),
+            &documents,
+            &self.indexed,
+        )?;
 
-        let (bytes, location) = (Bytes::from(bytes), self.file(self.file_count));
+        let (bytes, location) = (Bytes::from(bytes), self.new_file(DATA));
         let copy = Medium::Copy(Blob::new(bytes.clone(), bytes.len() as u64));
         let file =
             Arc::new(ParquetFile::open(location.name().into(), copy, Amendments::default(), &ReadOptions::default())?);
-        self.file_count += 1;
+
         location.attempt(|store, path| store.put(path, bytes.clone()))?;
         Ok(FileEntry {
             name: location.name().into(),
@@ -83,32 +100,46 @@ impl Transaction {
             bytes: bytes.len() as u64,
             bson_bytes: sizes.iter().map(|size| size.bytes as u64).sum(),
             summary: Summary::of(&file).into(),
+            partition: None,
+            patch: None,
         })
     }
 
-    /// Makes the files that `revise` gives the collection's. If another writer commits first, it is asked again.
-    pub fn commit(mut self, mut revise: impl FnMut(Option<&Snapshot>) -> Result<Vec<FileEntry>>) -> Result<()> {
+    pub fn write_patch(&mut self, patch: &Patch) -> Result<PatchEntry> {
+        let location = self.new_file(PATCH);
+        location.attempt(|store, path| store.put(path, patch.encode()))?;
+        Ok(PatchEntry { name: location.name().into(), deleted: patch.deleted() as u64 })
+    }
+
+    /// Takes in a file of another collection.
+    pub fn adopt(&mut self, folder: &Location, entry: &FileEntry) -> Result<FileEntry> {
+        let mut adopt = |name: &mut String, suffix| {
+            let location = self.new_file(suffix);
+            folder.join(std::mem::replace(name, location.name().into())).duplicate(&location)
+        };
+        let mut entry = entry.clone();
+        adopt(&mut entry.name, DATA)?;
+        entry.patch.iter_mut().try_for_each(|patch| adopt(&mut patch.name, PATCH))?;
+        Ok(entry)
+    }
+
+    /// False if another writer has taken the number.
+    pub(super) fn publish(&mut self, manifest: &Manifest, number: u64) -> Result<bool> {
         let draft = self.folder.join(CONTROL).join(format!("{}.draft", self.writer));
-        while !self.is_in_doubt {
-            // Holding it keeps every later manifest too, so the next number cannot have been used and cleaned away.
-            let latest = Snapshot::latest(&self.folder)?;
-            let bytes = manifest::encode(&revise(latest.as_deref())?);
-            let next = manifest_location(&self.folder, latest.as_ref().map_or(1, |latest| latest.version + 1));
-            self.is_in_doubt = true;
-            self.is_in_doubt = next.attempt(|store, path| store.publish(path, &draft.path, bytes))?;
-        }
-        let folder = self.folder.clone();
-        drop(lease(&folder, &self.writer).remove());
-        drop(self);
-        // What is left now goes after a later commit.
-        drop(clean::remove_garbage(&folder));
-        Ok(())
+        let location = Series::Manifests.location(&self.folder, number);
+        self.is_in_doubt = true;
+        self.is_in_doubt = location.attempt(|store, path| store.publish(path, &draft.path, manifest.encode()))?;
+        Ok(self.is_in_doubt)
+    }
+
+    pub(super) fn finish(self) {
+        drop(lease(&self.folder, &self.writer).remove());
     }
 }
 
 impl Drop for Transaction {
     fn drop(&mut self) {
-        let ours = (0..self.file_count).map(|number| self.file(number));
+        let ours = self.written.iter().cloned();
         // The folders go only if they are empty, and only after everything that they account for.
         let mut all = ours.chain([lease(&self.folder, &self.writer), self.folder.join(CONTROL), self.folder.clone()]);
         if !self.is_in_doubt {

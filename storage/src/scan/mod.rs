@@ -1,5 +1,7 @@
 //! Reads the documents of a part that pass a filter, touching as little of it as possible.
 
+mod patched;
+
 use std::collections::BTreeSet;
 use std::ops::Range;
 use std::sync::atomic::AtomicUsize;
@@ -38,17 +40,27 @@ pub struct Counters {
     pub leaves_read: Mutex<BTreeSet<String>>,
 }
 
-/// The documents that passed, and where in their part they were.
+/// The documents that passed, and where in their file they were.
 pub struct Batch {
     pub documents: Column,
-    rows: Range<usize>,
-    passed: Option<Mask>,
+    positions: Positions,
 }
+
+enum Positions {
+    /// From the first on, all or the marked ones.
+    Consecutive(u32, Option<Mask>),
+    Listed(Vec<u32>),
+}
+
+type Sink<'a> = &'a mut dyn FnMut(Batch) -> Result<()>;
 
 impl Batch {
     pub fn positions(&self) -> Vec<u32> {
-        let offsets = self.passed.as_ref().map_or_else(|| (0..self.rows.len() as u32).collect(), rows_of);
-        offsets.into_iter().map(|offset| self.rows.start as u32 + offset).collect()
+        match &self.positions {
+            Positions::Consecutive(first, None) => (*first..).take(self.documents.len()).collect(),
+            Positions::Consecutive(first, Some(passed)) => rows_of(passed).into_iter().map(|row| first + row).collect(),
+            Positions::Listed(positions) => positions.clone(),
+        }
     }
 }
 
@@ -76,14 +88,14 @@ impl Scan {
         (need, stand_ins)
     }
 
-    pub fn run(&self, part: Part, sink: &mut dyn FnMut(Batch) -> Result<()>) -> Result<()> {
+    pub fn run(&self, part: Part, sink: Sink) -> Result<()> {
         match part {
-            Part::Rows(group) => self.run_row_group(&group, sink),
+            Part::Rows(rows) => self.run_rows(&rows, sink),
             Part::Block(path, decode) => {
                 let documents = guarded(&path, || decode(&self.need_with(&self.filter)))?;
                 batches(0..documents.len(), self.batch_rows).try_for_each(|rows| {
                     let batch = documents.slice(rows.start, rows.len());
-                    Self::pass(&self.filter, &self.need, rows, |_| Ok(batch.clone()), sink)
+                    Self::pass(&self.filter, &self.need, rows.start as u32, |_| Ok(batch.clone()), sink)
                 })
             }
         }
@@ -95,7 +107,7 @@ impl Scan {
         need
     }
 
-    fn run_row_group(&self, group: &RowGroup, sink: &mut dyn FnMut(Batch) -> Result<()>) -> Result<()> {
+    fn run_row_group(&self, group: &RowGroup, sink: Sink) -> Result<()> {
         let (statistics, path) = (GroupStatistics::new(group), &group.file.name);
         let Some(filter) = guarded(path, || Ok(self.filter.undecided(&statistics)))? else {
             self.counters.row_groups_skipped.fetch_add(1, Relaxed);
@@ -118,7 +130,13 @@ impl Scan {
                 self.counters.rows_skipped.fetch_add(rows.len(), Relaxed);
                 return Ok(());
             }
-            Self::pass(&filter, &need, rows.clone(), |need| guarded(path, || reader.read(rows.clone(), need)), sink)
+            Self::pass(
+                &filter,
+                &need,
+                group.position(rows.start),
+                |need| guarded(path, || reader.read(rows.clone(), need)),
+                sink,
+            )
         });
         self.count_leaves(group, &reader);
         outcome
@@ -139,32 +157,31 @@ impl Scan {
     fn pass(
         filter: &Predicate,
         need: &Need,
-        rows: Range<usize>,
+        first: u32,
         mut read: impl FnMut(&Need) -> Result<Column>,
-        sink: &mut dyn FnMut(Batch) -> Result<()>,
+        sink: Sink,
     ) -> Result<()> {
         if filter.is_always() {
-            return sink(Batch { documents: read(need)?, rows, passed: None });
+            return sink(Batch { documents: read(need)?, positions: Positions::Consecutive(first, None) });
         }
         let passed = filter.evaluate(&read(&filter.need())?)?;
         if !passed.has_true() {
             return Ok(());
         }
-        sink(Batch { documents: read(need)?.filter(&passed), rows, passed: Some(passed) })
+        sink(Batch { documents: read(need)?.filter(&passed), positions: Positions::Consecutive(first, Some(passed)) })
     }
 
-    /// Reads the `need`ed parts of the documents at ascending positions in a row group.
-    pub fn fetch(&self, group: &RowGroup, positions: &[u32], need: &Need) -> Result<Column> {
-        let batch_rows = self.batch_rows(group, need) as u32;
+    fn fetch_from_file(&self, group: &RowGroup, positions: &[u32], need: &Need) -> Result<Column> {
+        let batch_rows = self.batch_rows(group, need);
         guarded(&group.file.name, || {
             let mut reader = group.reader()?;
             let read = |near: &[u32]| {
-                let documents = reader.read(near[0] as usize..near[near.len() - 1] as usize + 1, need)?;
+                let documents = reader.read(group.row(near[0])..group.row(near[near.len() - 1]) + 1, need)?;
                 let offsets: Vec<u32> = near.iter().map(|position| position - near[0]).collect();
                 Ok(documents.take(&offsets).compacted())
             };
-            let found =
-                positions.chunk_by(|a, b| a / batch_rows == b / batch_rows).map(read).collect::<Result<Vec<_>>>()?;
+            let is_near = |a: &u32, b: &u32| group.row(*a) / batch_rows == group.row(*b) / batch_rows;
+            let found = positions.chunk_by(is_near).map(read).collect::<Result<Vec<_>>>()?;
             self.count_leaves(group, &reader);
             Ok(Column::concat(&found))
         })

@@ -33,6 +33,9 @@ pub enum Command {
     Import(ImportArguments),
     /// Serve collections to MongoDB's drivers and tools
     Serve(crate::serve::Arguments),
+    /// Add and remove the users of a server
+    #[command(subcommand)]
+    User(crate::serve::UserCommand),
     /// Declare, list and drop the groupings that are kept ready
     Rollup(crate::rollup::Arguments),
     /// Build and query cubes
@@ -119,6 +122,12 @@ pub struct ImportArguments {
     /// Store the documents in the order of these fields, so that queries on them skip most files
     #[arg(long, value_name = "FIELD,...", value_delimiter = ',')]
     pub sort_by: Vec<String>,
+    /// Keep the documents in files by the hour, day, month or year of a date, such as time:month
+    #[arg(long, value_name = "FIELD:UNIT")]
+    pub partition_by: Option<String>,
+    /// Drop a partition this many days after it ends
+    #[arg(long, value_name = "DAYS", requires = "partition_by")]
+    pub retain_days: Option<u32>,
     #[command(flatten)]
     pub reading: ReadArguments,
     #[command(flatten)]

@@ -23,8 +23,8 @@ pub fn import(arguments: ImportArguments) -> Result<()> {
             _ => Existing::Refuse,
         },
         sort_by: arguments.sort_by,
-        partition_by: None,
-        retention: None,
+        partition_by: arguments.partition_by,
+        retention: arguments.retain_days.map(|days| Duration::from_hours(24 * u64::from(days))),
         reading: arguments.reading.options(),
         progress: Progress::default(),
     };

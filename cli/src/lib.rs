@@ -40,6 +40,7 @@ fn run(command: Command) -> Result<()> {
         Command::Schema(arguments) => query::schema(&arguments),
         Command::Import(arguments) => import::import(arguments),
         Command::Serve(arguments) => serve::run(arguments),
+        Command::User(command) => serve::user(command),
         Command::Rollup(arguments) => rollup::run(arguments),
         Command::Cube(arguments) => cube::run(arguments),
         Command::Generate(arguments) => import::generate(&arguments),

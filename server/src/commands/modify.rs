@@ -1,0 +1,5 @@
+//! `update`, `delete` and their kin.
+
+use super::Command;
+
+pub const COMMANDS: &[Command] = &[];

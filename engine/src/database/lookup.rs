@@ -12,18 +12,17 @@ pub(super) fn is_plain(id: Value) -> bool {
 }
 
 impl Collection {
+    /// As [`Collection::find_by_id`], from an index and without a plan. `None` if only a query can tell.
+    pub fn look_up(&self, id: Value) -> Result<Option<Vec<OwnedValue>>> {
+        let Some(table) = self.table()?.filter(|_| is_plain(id)) else { return Ok(None) };
+        let (properties, found) = catching(|| table.find(id))?.unwrap_or_default();
+        Ok((!views::is_view(&properties)).then(|| found.into_iter().map(|found| found.document).collect()))
+    }
+
     /// The documents that match `{_id: {$eq: id}}`, of which only an import can leave several.
-    ///
-    /// A stored collection answers from an index, without a plan.
     pub fn find_by_id(&self, id: Value) -> Result<Vec<OwnedValue>> {
-        if let Some(table) = self.table()?.filter(|_| is_plain(id)) {
-            match catching(|| table.find(id))? {
-                None => return Ok(Vec::new()),
-                Some((properties, found)) if !views::is_view(&properties) => {
-                    return Ok(found.into_iter().map(|found| found.document).collect());
-                }
-                Some(_) => {}
-            }
+        if let Some(found) = self.look_up(id)? {
+            return Ok(found);
         }
         let pipeline = [object! { "$match": object! { "_id": object! { "$eq": id } } }].to_value();
         let owned = |batch: Batch| Ok(batch.iter().map(|document| document.to_value()).collect::<Vec<_>>());

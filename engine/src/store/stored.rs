@@ -34,11 +34,9 @@ pub fn check_takes_writes(properties: &Properties, name: &str) -> Result<()> {
 
 /// The fields of the declared indexes.
 fn indexed_paths(properties: &Properties) -> Vec<String> {
-    let Value::Array(indexes) = properties.get("indexes") else { return Vec::new() };
-    let keys = indexes.values().filter_map(|index| match index {
-        Value::Document(index) if let Value::Document(key) = index.get("key") => Some(key),
-        _ => None,
-    });
+    let keys = properties
+        .indexes()
+        .filter_map(|index| if let Value::Document(key) = index.get("key") { Some(key) } else { None });
     keys.flat_map(Document::entries).map(|(path, _)| path.into()).filter(|path| path != "_id").collect()
 }
 

@@ -167,8 +167,10 @@ impl PageStatistics<'_> {
     fn indexed(&self) -> Option<&ParquetMetaData> {
         let GroupStatistics { group, indexed, .. } = self.group;
         let read = || {
-            let footer =
-                ParquetMetaData::new(group.file.footer.metadata.file_metadata().clone(), vec![group.metadata().clone()]);
+            let footer = ParquetMetaData::new(
+                group.file.footer.metadata.file_metadata().clone(),
+                vec![group.metadata().clone()],
+            );
             let mut reader =
                 ParquetMetaDataReader::new_with_metadata(footer).with_page_index_policy(PageIndexPolicy::Optional);
             reader.read_page_indexes(&**self.group.blob()?).ok()?;

@@ -20,6 +20,12 @@ impl Properties {
         self.0 = document(self.all().entries().filter(|(other, _)| *other != name).chain([(name, value)]));
     }
 
+    /// The specifications of the indexes that have been declared.
+    pub fn indexes(&self) -> impl Iterator<Item = Document<'_>> {
+        let indexes = if let Value::Array(indexes) = self.get("indexes") { indexes } else { Document::EMPTY };
+        indexes.values().filter_map(|index| if let Value::Document(index) = index { Some(index) } else { None })
+    }
+
     /// One of the options that the collection was created with.
     pub fn option(&self, name: &str) -> Value<'_> {
         if let Value::Document(options) = self.get("options") { options.get(name) } else { Value::Missing }

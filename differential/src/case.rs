@@ -5,7 +5,13 @@ use std::collections::BTreeMap;
 use aggrow::Value;
 
 use crate::answer::Answer;
-use crate::tree::Tree;
+use crate::tree::{Tree, tree};
+
+pub const DATABASE: &str = "differential";
+/// What a pipeline that starts with `$documents` runs on.
+pub const NO_COLLECTION: &str = "$cmd.aggregate";
+/// The collection that `$out` and `$merge` write to. Before each of them, it is a copy of `other`.
+pub const TARGET: &str = "target";
 
 #[derive(Clone, Debug)]
 pub struct Request {
@@ -31,6 +37,17 @@ impl Request {
             is_ordered: true,
             unordered_arrays: Vec::new(),
         }
+    }
+
+    /// The last stage, if it saves the documents.
+    pub fn saving(&self) -> Option<&Tree> {
+        self.pipeline.children().pop().filter(|last| matches!(last.operator(), Some("$out" | "$merge")))
+    }
+
+    /// Reads what a pipeline has saved, but for the ObjectIds that each engine has made up.
+    pub fn saved() -> Self {
+        let id = "{$cond: [{$eq: [{$type: '$_id'}, 'objectId']}, 'new', '$_id']}";
+        Self { is_ordered: false, ..Self::new(TARGET, vec![tree!("{{$set: {{_id: {id}}}}}")]) }
     }
 
     /// A line of the corpus. It holds the `inline` collections itself; any others are fixtures.

@@ -2,7 +2,7 @@
 //!
 //! The sweep varies them, the fuzzer nests them, and the benchmark times them.
 
-use crate::case::Request;
+use crate::case::{NO_COLLECTION, Request};
 use crate::tree::{Tree, tree};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
@@ -89,17 +89,35 @@ impl Example {
         ["$addToSet", "$setUnion", "$setIntersection", "$graphLookup"].contains(&&*self.operator)
     }
 
+    pub fn saves(&self) -> bool {
+        ["$out", "$merge"].contains(&&*self.operator)
+    }
+
+    /// Whether it can only be the first stage.
+    pub fn makes_documents(&self) -> bool {
+        ["$collStats", "$documents"].contains(&&*self.operator)
+    }
+
+    /// What it runs on, given the collection that others do.
+    pub fn source<'a>(&self, collection: &'a str) -> &'a str {
+        if self.operator == "$documents" { NO_COLLECTION } else { collection }
+    }
+
     /// The query that shows what a variant of the example gives, as far as that is defined.
     pub fn request(&self, collection: &str, before: &[Tree], variant: Tree) -> Request {
         let shown = match self.family {
             Family::Query | Family::Stage if self.is_volatile() => "{$match: {_id: 'none'}}",
             Family::Query => "{$project: {_id: 1}}",
+            _ if self.operator == "$collStats" => {
+                "{$project: {ns: 1, count: 1, storageStats: {count: 1, scaleFactor: 1}}}"
+            }
             Family::Stage => "{$unset: ['text', 'docs.w']}",
             _ if self.is_volatile() => "{$project: {v: {$type: '$v'}}}",
             _ => "{$project: {_id: 0, p: 1, q: 1, v: 1}}",
         };
-        let mut request =
-            Request::new(collection, [before, &[self.family.stage(variant), Tree::written(shown)]].concat());
+        let shown = (!self.saves()).then(|| Tree::written(shown));
+        let stages = before.iter().cloned().chain([self.family.stage(variant)]).chain(shown);
+        let mut request = Request::new(self.source(collection), stages.collect());
         request.is_ordered = self.family != Family::Stage;
         request.unordered_arrays.extend(self.gives_set().then(|| "v".into()));
         request

@@ -1,6 +1,7 @@
-//! aggrow, in this process, over a database in a temporary folder.
+//! aggrow, in this process, over a database of its own.
 
 use std::io::{BufWriter, Write};
+use std::path::{Path, PathBuf};
 use std::sync::mpsc;
 use std::time::Duration;
 
@@ -9,7 +10,7 @@ use aggrow_document::error;
 use tempfile::{Builder, TempDir};
 
 use crate::answer::Answer;
-use crate::case::Request;
+use crate::case::{DATABASE, Request, TARGET};
 use crate::tree::Tree;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -21,29 +22,44 @@ pub enum Storage {
 pub struct Local {
     engine: Engine,
     storage: Storage,
-    folder: TempDir,
+    database: PathBuf,
+    _scratch: TempDir,
 }
 
 const PATIENCE: Duration = Duration::from_secs(120);
 
 impl Local {
     pub fn new(settings: Settings, storage: Storage) -> Result<Self> {
-        Ok(Self { engine: Engine::new(settings)?, storage, folder: tempfile::tempdir()? })
+        Self::open(settings, storage, None)
+    }
+
+    /// Without a folder, the collections are temporary.
+    pub fn open(settings: Settings, storage: Storage, folder: Option<&Path>) -> Result<Self> {
+        let scratch = tempfile::tempdir()?;
+        // A stage may write to the databases beside this one.
+        let database = folder.unwrap_or(scratch.path()).join(DATABASE);
+        std::fs::create_dir_all(&database)?;
+        Ok(Self { engine: Engine::new(settings)?, storage, database, _scratch: scratch })
     }
 
     /// Replaces a collection.
     pub fn load(&self, collection: &str, documents: impl IntoIterator<Item = Tree>) -> Result<()> {
+        self.write(collection, documents, Existing::Replace)
+    }
+
+    /// Only an imported collection can be appended to.
+    pub fn write(&self, collection: &str, documents: impl IntoIterator<Item = Tree>, existing: Existing) -> Result<()> {
         let mut file = BufWriter::new(Builder::new().suffix(".jsonl").tempfile()?);
         documents.into_iter().try_for_each(|document| writeln!(file, "{}", document.canonical()))?;
         let file = file.into_inner().map_err(|error| error.into_error())?;
-        if self.storage == Storage::JsonLines {
-            return Ok(std::fs::rename(file.path(), self.folder.path().join(format!("{collection}.jsonl")))?);
+        if self.storage == Storage::JsonLines && collection != TARGET {
+            return Ok(std::fs::rename(file.path(), self.database.join(format!("{collection}.jsonl")))?);
         }
         let import = Import {
             sources: vec![file.path().into()],
-            database: self.folder.path().into(),
+            database: self.database.clone(),
             collection: Some(collection.into()),
-            existing: Existing::Replace,
+            existing,
             ..Import::default()
         };
         self.engine.import(&import).map(drop)
@@ -51,7 +67,7 @@ impl Local {
 
     /// Runs on a thread of its own, so that a query that hangs is reported as a failure.
     pub fn aggregate(&self, request: &Request) -> Answer {
-        let source = Source::Collection { database: self.folder.path().into(), name: request.collection.clone() };
+        let source = Source::Collection { database: self.database.clone(), name: request.collection.clone() };
         let mut query = Query::parse(source, "[]")?;
         [query.pipeline, query.variables, query.collation] =
             [&request.pipeline, &request.variables, &request.collation].map(Tree::bson);

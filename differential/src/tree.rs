@@ -112,6 +112,13 @@ impl Tree {
         own.or_else(|| self.children().into_iter().find_map(Self::operator))
     }
 
+    /// The places of the pipelines that a stage holds.
+    pub fn inner_pipelines(&self) -> Vec<Place> {
+        let name = self.operator().unwrap_or_default();
+        let options = self.get(name).fields().iter().enumerate();
+        options.filter(|(_, (option, _))| name == "$facet" || option == "pipeline").map(|(at, _)| vec![0, at]).collect()
+    }
+
     /// Appends the BSON payload.
     pub fn encode(&self, out: &mut Vec<u8>) -> Kind {
         if let Self::Leaf(value) = self {

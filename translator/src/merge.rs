@@ -1,7 +1,8 @@
 //! The checked form of `$merge`.
 
-use aggrow_document::{Name, Path};
-use aggrow_operators::expression::Expr;
+use aggrow_document::{Column, Error, Kind, Name, Path, Result, ensure};
+use aggrow_operators::collation::Collation;
+use aggrow_operators::expression::{Expr, Scope};
 
 use crate::{Pipeline, Target};
 
@@ -9,10 +10,26 @@ use crate::{Pipeline, Target};
 pub struct Merge {
     pub target: Target,
     pub on: Vec<Path>,
+    pub collation: Collation,
     /// What a `whenMatched` pipeline knows of the new document.
     pub variables: Vec<(Name, Expr)>,
+    /// Those of the variables that the pipeline reads.
+    pub(crate) used: Vec<Name>,
+    /// What is wrong with the pipeline, which MongoDB finds when the first document arrives.
+    pub(crate) failure: Option<Error>,
     pub when_matched: WhenMatched,
     pub when_not_matched: WhenNotMatched,
+}
+
+impl Merge {
+    /// Raises the errors that new documents bring about even if they match nothing.
+    pub fn check(&self, documents: &Column) -> Result<()> {
+        for (name, definition) in &self.variables {
+            let is_missing = definition.evaluate(&Scope::new(documents))?.has_kind(|kind| kind == Kind::Missing);
+            ensure!(!(is_missing.has_true() && self.used.contains(name)), 17276, "the variable $${name} has no value");
+        }
+        self.failure.clone().map_or(Ok(()), Err)
+    }
 }
 
 #[derive(Clone, Debug)]

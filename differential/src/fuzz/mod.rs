@@ -1,12 +1,13 @@
 //! Runs generated pipelines over generated collections, and shrinks each disagreement to a case of the corpus.
 
 mod collections;
-mod known;
+mod judge;
 mod order;
 mod shrink;
 mod stages;
 mod summaries;
 mod terms;
+mod ties;
 
 use std::collections::BTreeMap;
 use std::num::NonZeroUsize;
@@ -14,9 +15,9 @@ use std::path::PathBuf;
 
 use aggrow::{Result, Settings};
 use fastrand::Rng;
+use judge::{Finding, Verdict, judge};
 use terms::{Terms, Vocabulary};
 
-use crate::answer::Answers;
 use crate::case::{Collections, Request};
 use crate::documents::pick;
 use crate::local::{Local, Storage};
@@ -37,6 +38,9 @@ pub struct Arguments {
     /// Stop after this many disagreements
     #[arg(long, default_value_t = 20)]
     most: usize,
+    /// Also describe the cases whose answers MongoDB does not define
+    #[arg(long)]
+    verbose: bool,
 }
 
 /// How many consecutive seeds share their collections and settings.
@@ -46,26 +50,6 @@ const ROUND: u64 = 25;
 pub struct Case {
     request: Request,
     collections: Collections,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-enum Verdict {
-    SameDocuments,
-    SameError,
-    /// mongod died or took too long.
-    NoAnswer,
-    /// MongoDB's optimizer changes the answer, and aggrow gives the one that mongod gives without it.
-    AsUnoptimized,
-    /// There are several errors to raise, and each engine came to another first.
-    OtherError,
-    /// mongod raises an error in work that no result depends on. aggrow raises it too in a part of the case.
-    SkippedError,
-    /// A known difference: only one engine rejects a bad constant in a `$lookup` that joins nothing.
-    IdleLookup,
-    /// A known difference: each engine chose another of some equal numbers.
-    OtherTie,
-
-    Disagreement,
 }
 
 /// Prints disagreements as corpus lines, describes them on the standard error, and tells whether there were none.
@@ -80,8 +64,13 @@ pub fn run(arguments: &Arguments) -> Result<bool> {
             let storage = pick(random, &[Storage::JsonLines, Storage::Imported]);
             pair.switch(Local::new(Settings { batch_rows, ..Settings::default() }, storage)?);
         }
-        let verdict =
-            judge(&mut pair, seed, Case { request: request(seed, &vocabulary), collections: collections.clone() })?;
+        let finding = judge(&mut pair, Case { request: request(seed, &vocabulary), collections: collections.clone() })?;
+        let verdict = finding.as_ref().map_or(Verdict::NoAnswer, |finding| finding.verdict);
+        if let Some(finding) =
+            finding.filter(|_| verdict == Verdict::Disagreement || arguments.verbose && verdict > Verdict::NoAnswer)
+        {
+            report(seed, finding);
+        }
         *counts.entry(verdict).or_default() += 1;
         if counts.get(&Verdict::Disagreement) == Some(&arguments.most) {
             break;
@@ -109,74 +98,22 @@ fn request(seed: u64, vocabulary: &Vocabulary) -> Request {
         terms.variables.push(("$$given".into(), "int"));
     }
     request.pipeline = terms.pipeline(4, 1);
+    if request.saving().is_some_and(|stage| stage.operator() == Some("$merge")) {
+        // MongoDB would need an index on `_id` with the same collation.
+        request.collation = Tree::MISSING;
+    }
     request.is_ordered = order::is_defined(&request.pipeline) == Some(true);
     request.unordered_arrays.push(stages::SET.into());
     request
 }
 
-/// Both answers, and what they show by themselves.
-fn try_case(pair: &mut Pair, case: &Case) -> Result<Option<(Answers, Verdict)>> {
-    case.collections.iter().try_for_each(|(name, documents)| pair.load(name, documents))?;
-    let Some(answers) = pair.ask(&case.request)? else { return Ok(None) };
-    if answers.difference(&case.request).is_none() {
-        let verdict = if answers.ours.is_ok() { Verdict::SameDocuments } else { Verdict::SameError };
-        return Ok(Some((answers, verdict)));
-    }
-    let literal = Request { pipeline: unoptimized(&case.request.pipeline), ..case.request.clone() };
-    let second = pair.ask_mongod(&literal)?.map(|theirs| Answers { theirs, ours: answers.ours.clone() });
-    let is_explained = second.is_some_and(|second| second.difference(&literal).is_none());
-    Ok(Some((answers, if is_explained { Verdict::AsUnoptimized } else { Verdict::Disagreement })))
-}
-
-/// The pipeline with a stage that MongoDB's optimizer cannot see through before each of its own, at every level.
-fn unoptimized(pipeline: &Tree) -> Tree {
-    let within = |stage: &Tree| {
-        let name = stage.operator().unwrap_or_default();
-        let (operand, is_facet) = (stage.get(name), name == "$facet");
-        let inner = operand.fields().iter().enumerate().filter(|(_, (name, _))| is_facet || name == "pipeline");
-        inner.fold(stage.clone(), |stage, (index, (_, inner))| stage.with(&[0, index], unoptimized(inner)))
-    };
-    let barrier = tree!("{{$_internalInhibitOptimization: {{}}}}");
-    Tree::Array(pipeline.children().into_iter().flat_map(|stage| [barrier.clone(), within(stage)]).collect())
-}
-
-fn judge(pair: &mut Pair, seed: u64, mut case: Case) -> Result<Verdict> {
-    let Some((mut answers, verdict)) = try_case(pair, &case)? else { return Ok(Verdict::NoAnswer) };
-    if verdict != Verdict::Disagreement {
-        return Ok(verdict);
-    }
-    let codes @ [theirs, ours] = answers.codes();
-    // Going on from the step that last worked, and not from the first, keeps the number of tries about linear.
-    let (mut steps, mut next, mut failures) = (shrink::steps(&case), 0, 0);
-    while failures < steps.len() {
-        next %= steps.len();
-        if let Some(smaller) = steps[next].apply(&case)
-            && let Some((found, verdict)) = try_case(pair, &smaller)?
-        {
-            match (theirs, ours) {
-                (Some(_), Some(_)) if found.codes()[0] == ours => return Ok(Verdict::OtherError),
-                (Some(_), None) if found.codes() == [theirs; 2] => return Ok(Verdict::SkippedError),
-                _ if found.codes() == codes && verdict == Verdict::Disagreement => {
-                    (steps, case, answers, failures) = (shrink::steps(&smaller), smaller, found, 0);
-                    continue;
-                }
-                _ => {}
-            }
-        }
-        (next, failures) = (next + 1, failures + 1);
-    }
-    if let Some(verdict) = known::explain(&case, &answers) {
-        return Ok(verdict);
-    }
-    report(seed, case, &answers);
-    Ok(Verdict::Disagreement)
-}
-
-fn report(seed: u64, mut case: Case, answers: &Answers) {
+fn report(seed: u64, Finding { verdict, mut case, answers }: Finding) {
     case.collections.retain(|name, documents| name == collections::MAIN || !documents.is_empty());
     let Case { request, collections } = &case;
-    println!("{}", request.corpus_line(&format!("found/generated/seed.{seed}"), collections, &answers.theirs));
-    eprintln!("seed {seed}: {}", request.pipeline);
+    if verdict == Verdict::Disagreement {
+        println!("{}", request.corpus_line(&format!("found/generated/seed.{seed}"), collections, &answers.theirs));
+    }
+    eprintln!("seed {seed}, {verdict:?}: {}", request.pipeline);
     let options = [("collation", &request.collation), ("let", &request.variables)];
     options
         .iter()

@@ -3,9 +3,11 @@
 use crate::tree::Tree;
 
 /// The stages after which the order is undefined.
-pub const SHUFFLING: [&str; 6] = ["$group", "$sortByCount", "$setWindowFields", "$fill", "$densify", "$unionWith"];
+pub const SHUFFLING: [&str; 8] =
+    ["$group", "$sortByCount", "$setWindowFields", "$fill", "$densify", "$unionWith", "$merge", "$out"];
 /// The stages whose results may depend on the order.
-pub const ORDERED: [&str; 7] = ["$limit", "$skip", "$group", "$sortByCount", "$bucket", "$bucketAuto", "$facet"];
+pub const ORDERED: [&str; 8] =
+    ["$limit", "$skip", "$group", "$sortByCount", "$bucket", "$bucketAuto", "$facet", "$merge"];
 
 /// Whether the results are in a defined order, or `None` if even which they are is undefined.
 ///

@@ -1,5 +1,6 @@
 //! The cases that are one step smaller than a given one.
 
+use super::collections::{MAIN, OTHER};
 use super::{Case, order};
 use crate::tree::Tree;
 
@@ -11,6 +12,8 @@ pub enum Step {
     /// Removes a field from every document.
     DropField(String),
     DropCollation,
+    /// Runs the pipeline at a place of a stage by itself, on the documents that it reads.
+    Hoist(usize, Vec<usize>),
 }
 
 /// The steps that remove most come first.
@@ -22,6 +25,9 @@ pub fn steps(case: &Case) -> Vec<Step> {
         .filter(is_free)
         .map(|stage| Step::Replace(vec![stage], Tree::MISSING))
         .collect();
+    for (at, stage) in pipeline.children().into_iter().enumerate() {
+        steps.extend(stage.inner_pipelines().into_iter().map(|place| Step::Hoist(at, place)));
+    }
     for (name, documents) in &case.collections {
         for size in std::iter::successors(Some(documents.len()), |size| (*size > 1).then(|| size.div_ceil(2))) {
             let starts = (0..documents.len()).step_by(size.max(1));
@@ -67,6 +73,18 @@ impl Step {
             Self::Replace(place, node) => {
                 case.request.pipeline = case.request.pipeline.with(place, node.clone());
                 case.request.is_ordered = order::is_defined(&case.request.pipeline)?;
+            }
+            &Self::Hoist(at, ref place) => {
+                let stages: Vec<Tree> = case.request.pipeline.children().into_iter().cloned().collect();
+                let inner: Vec<Tree> = stages[at].at(place).children().into_iter().cloned().collect();
+                let hoisted = match stages[at].operator() {
+                    Some("$facet") => [&stages[..at], &inner].concat(),
+                    operator => {
+                        case.collections.insert(MAIN.into(), case.collections.get(OTHER)?.clone());
+                        if operator == Some("$unionWith") { [&inner, &stages[at + 1..]].concat() } else { inner }
+                    }
+                };
+                return Self::Replace(Vec::new(), Tree::Array(hoisted)).apply(&case);
             }
             Self::DropRows(name, rows) => _ = case.collections.get_mut(name)?.drain(rows.clone()),
             Self::DropField(name) => {

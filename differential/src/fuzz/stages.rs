@@ -6,7 +6,8 @@ use super::collections::OTHER;
 use super::order::{self, ORDERED, SHUFFLING};
 use super::summaries::KEYS;
 use super::terms::{Terms, original_paths};
-use crate::documents::FIELDS;
+use crate::case::TARGET;
+use crate::documents::{self, FIELDS};
 use crate::examples::Family;
 use crate::tree::{Tree, tree};
 
@@ -44,6 +45,8 @@ impl Terms<'_> {
         let is_outermost = most > 2;
         if is_outermost && self.chance(0.15) {
             names.push(self.pick(LAST));
+        } else if is_outermost && self.chance(0.02) {
+            names.push(self.pick(&["$merge", "$merge", "$out"]));
         }
         let mut stages = Vec::new();
         for (index, name) in names.iter().enumerate() {
@@ -92,7 +95,13 @@ impl Terms<'_> {
             "$unionWith" => {
                 let (offset, inner) = (self.random.u32(1..1000) * 1000, self.predicate(0));
                 let renumber = format!("{{$set: {{n: {{$subtract: [-{offset}, '$n']}}}}}}");
-                format!("{{coll: '{OTHER}', pipeline: [{{$match: {inner}}}, {renumber}]}}")
+                if self.chance(0.2) {
+                    let made = (0..3).map(|row| documents::document(row, |field| self.literal(field)));
+                    let made = Tree::Array(made.collect());
+                    format!("{{pipeline: [{{$documents: {made}}}, {{$match: {inner}}}, {renumber}]}}")
+                } else {
+                    format!("{{coll: '{OTHER}', pipeline: [{{$match: {inner}}}, {renumber}]}}")
+                }
             }
             "$fill" => {
                 let how = [
@@ -110,6 +119,13 @@ impl Terms<'_> {
                     self.pick(&["v", "a", "int"]),
                     self.literal("int")
                 )
+            }
+            "$out" => format!("'{TARGET}'"),
+            "$merge" => {
+                let update = format!("[{{$set: {{old: '$int', int: '$$new.{}'}}}}]", self.path().0);
+                let matched = self.pick(&["'merge'", "'merge'", "'replace'", "'keepExisting'", "'fail'", &update]);
+                let unmatched = self.pick(&["insert", "insert", "insert", "discard", "fail"]);
+                format!("{{into: '{TARGET}', whenMatched: {matched}, whenNotMatched: '{unmatched}'}}")
             }
             "$count" => "'count'".into(),
             "$sortByCount" => format!("'${}'", self.path_of(KEYS)),

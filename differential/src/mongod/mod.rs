@@ -1,6 +1,7 @@
 //! The reference: a real MongoDB server.
 
 mod process;
+mod ways;
 mod wire;
 
 use std::net::TcpStream;
@@ -9,9 +10,10 @@ use std::time::Duration;
 
 use aggrow::{Error, Result, Value};
 use process::Process;
+pub use ways::Way;
 
 use crate::answer::Answer;
-use crate::case::Request;
+use crate::case::{DATABASE, NO_COLLECTION, Request};
 use crate::tree::{Tree, tree};
 
 pub struct Mongod {
@@ -28,7 +30,15 @@ pub const TIMED_OUT: i32 = 50;
 
 impl Mongod {
     pub fn start(binary: &Path, time_limit: Duration) -> Result<Self> {
-        let (process, socket) = Process::start(binary)?;
+        Self::connect(binary, Process::start(binary)?, time_limit)
+    }
+
+    /// Keeps its data in the folder.
+    pub fn open(binary: &Path, data: &Path, time_limit: Duration) -> Result<Self> {
+        Self::connect(binary, Process::open(binary, Some(data))?, time_limit)
+    }
+
+    fn connect(binary: &Path, (process, socket): (Process, TcpStream), time_limit: Duration) -> Result<Self> {
         socket.set_read_timeout(Some(time_limit + Duration::from_secs(20)))?;
         Ok(Self { binary: binary.into(), socket, _process: process, time_limit })
     }
@@ -39,8 +49,11 @@ impl Mongod {
     }
 
     fn command<'a>(&mut self, fields: impl IntoIterator<Item = (&'a str, Tree)>) -> Result<Tree> {
-        let command = Tree::document(fields.into_iter().chain([("$db", Tree::text("differential"))]));
-        let reply = wire::exchange(&mut self.socket, &command).map_err(|error| Error::new(LOST, error))?;
+        self.send(&Tree::document(fields.into_iter().chain([("$db", Tree::text(DATABASE))])))
+    }
+
+    fn send(&mut self, command: &Tree) -> Result<Tree> {
+        let reply = wire::exchange(&mut self.socket, command).map_err(|error| Error::new(LOST, error))?;
         let failure = reply.get("writeErrors").children().first().copied().unwrap_or(&reply);
         match failure.get("code").value() {
             Value::Int(code) => Err(Error::new(code, failure.get("errmsg"))),
@@ -58,9 +71,29 @@ impl Mongod {
         })
     }
 
+    pub fn remove(&mut self, collection: &str) -> Result<()> {
+        self.command([("drop", Tree::text(collection))]).map(drop)
+    }
+
+    /// Writes everything to its files.
+    pub fn flush(&mut self) -> Result<()> {
+        self.send(&tree!("{{fsync: 1, $db: 'admin'}}")).map(drop)
+    }
+
+    pub fn add_unique_index(&mut self, collection: &Tree, fields: &[&Tree]) -> Result<()> {
+        let key = Tree::document(fields.iter().filter_map(|name| Some((name.value().as_str()?, tree!("1")))));
+        let indexes = tree!("[{{key: {key}, name: 'unique', unique: true}}]");
+        self.command([("createIndexes", collection.clone()), ("indexes", indexes)]).map(drop)
+    }
+
+    pub fn drop_indexes(&mut self, collection: &Tree) -> Result<()> {
+        self.command([("dropIndexes", collection.clone()), ("index", Tree::text("*"))]).map(drop)
+    }
+
     pub fn aggregate(&mut self, request: &Request) -> Answer {
+        let source = if request.collection == NO_COLLECTION { tree!("1") } else { Tree::text(&request.collection) };
         let mut reply = self.command([
-            ("aggregate", Tree::text(&request.collection)),
+            ("aggregate", source),
             ("pipeline", request.pipeline.clone()),
             ("collation", request.collation.clone()),
             ("let", request.variables.clone()),

@@ -11,7 +11,7 @@ use tempfile::TempDir;
 
 const PATIENCE: Duration = Duration::from_secs(120);
 
-/// Dropping it stops the server and deletes its data.
+/// Dropping it stops the server.
 pub struct Process {
     child: Child,
     _folder: TempDir,
@@ -19,13 +19,19 @@ pub struct Process {
 
 impl Process {
     pub fn start(binary: &Path) -> Result<(Self, TcpStream)> {
+        Self::open(binary, None)
+    }
+
+    /// Data in a folder that is given outlives the server.
+    pub fn open(binary: &Path, data: Option<&Path>) -> Result<(Self, TcpStream)> {
         let folder = tempfile::tempdir()?;
         let port = TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?.local_addr()?.port();
         let child = Command::new(binary)
             .args(["--bind_ip", "127.0.0.1", "--port", &port.to_string(), "--nounixsocket", "--quiet", "--dbpath"])
-            .arg(folder.path())
+            .arg(std::path::absolute(data.unwrap_or(folder.path()))?)
             .args(["--setParameter", "internalQueryFrameworkControl=forceClassicEngine"])
             .args(["--setParameter", "diagnosticDataCollectionEnabled=false"])
+            .args(["--setParameter", "enableTestCommands=1"])
             .current_dir(folder.path())
             .stdout(Stdio::null())
             .spawn()

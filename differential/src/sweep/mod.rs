@@ -1,6 +1,7 @@
 //! Tries every type and boundary in every argument of every operator.
 
 mod report;
+mod spellings;
 
 use std::path::PathBuf;
 
@@ -10,6 +11,7 @@ use report::Report;
 use crate::case::Request;
 use crate::documents::{self, FIELDS};
 use crate::examples::{Example, Family, Selection};
+use crate::mongod::Way;
 use crate::pair::Pair;
 use crate::probes::{Probe, probes};
 use crate::tree::{Place, Tree, tree};
@@ -34,22 +36,32 @@ struct Sweep {
     probes: Vec<Probe>,
     report: Report,
     queries: usize,
+    /// How many of them mongod answered as aggrow does only in its other engine, or in another spelling.
+    undefined: usize,
 }
 
 /// Tells whether all agreed.
 pub fn run(arguments: &Arguments) -> Result<bool> {
-    let mut sweep =
-        Sweep { pair: Pair::start(&arguments.mongod)?, probes: probes(), report: Report::default(), queries: 0 };
+    let mut sweep = Sweep {
+        pair: Pair::start(&arguments.mongod)?,
+        probes: probes(),
+        report: Report::default(),
+        queries: 0,
+        undefined: 0,
+    };
     sweep.load()?;
-    let (examples, mut disagreements, mut known) = (arguments.selection.examples(), 0, 0);
+    let (examples, mut disagreements) = (arguments.selection.examples(), 0);
     for examples in examples.chunk_by(|a, b| (a.family, &a.operator) == (b.family, &b.operator)) {
         examples.iter().try_for_each(|example| sweep.vary(example))?;
         let report = std::mem::take(&mut sweep.report);
         report.print(&format!("{:?} {}", examples[0].family, examples[0].operator), arguments.show);
-        (disagreements, known) = (disagreements + report.count(), known + report.known);
+        disagreements += report.count();
     }
     disagreements += sweep.report_unswept(&arguments.selection, &examples)?;
-    println!("{} queries, {known} known differences, {disagreements} disagreements", sweep.queries);
+    let Sweep { queries, undefined, .. } = sweep;
+    println!(
+        "{queries} queries, {undefined} that agree only in another engine or spelling, {disagreements} disagreements"
+    );
     Ok(disagreements == 0)
 }
 
@@ -87,7 +99,17 @@ impl Sweep {
         let request = example.request(collection, &before, variant.clone());
         self.queries += 1;
         let Some(answers) = self.pair.ask(&request)? else { return Ok((Some(code::INTERNAL), true)) };
+
         let Some(difference) = answers.difference(&request) else { return Ok((answers.codes()[0], true)) };
+        let respelt = spellings::respelt(example, variant).map(|variant| example.request(collection, &before, variant));
+        // Where the engines number an error differently, aggrow must have the classic one's code.
+        let ways: &[Way] = if answers.codes() == [None; 2] { &[Way::SlotBased] } else { &[] };
+        for (ways, request) in respelt.iter().map(|respelt| (&[Way::Usual][..], respelt)).chain([(ways, &request)]) {
+            if self.pair.agrees_in(ways, request, &answers.ours)?.is_some() {
+                self.undefined += 1;
+                return Ok((answers.codes()[0], false));
+            }
+        }
         let is_batch = values.iter().any(|chosen| chosen.len() > 1);
         if !is_batch || answers.codes()[0].is_none() {
             self.report.add(answers.codes(), variant, if is_batch { " over many values" } else { &given }, difference);
@@ -124,7 +146,7 @@ impl Sweep {
             self.try_probes(example, &place, false)?;
             let as_field = example.tree.with(&place, Tree::text("$p"));
             let is_read = example.family != Family::Query || example.operator == "$expr";
-            if is_read && example.tree.at(&place).children().is_empty() {
+            if is_read && !example.makes_documents() && example.tree.at(&place).children().is_empty() {
                 let values = self.try_probes(example, &place, true)?;
                 // Values of many types in one batch take other paths than each does alone.
                 if !values.is_empty() && example.family != Family::Window {
@@ -164,7 +186,9 @@ impl Sweep {
         for index in 0..self.probes.len() {
             let Probe { value, is_boundary } = &self.probes[index];
             let (value, is_boundary) = (value.clone(), *is_boundary);
-            if is_boundary && is_refused && value.kind() != usual {
+            // The manual allows no such `p`, and mongod aborts on it or reads past its numbers.
+            let is_fraction = example.operator == "$percentile" && place.starts_with(&[0, 1]);
+            if (is_boundary && is_refused && value.kind() != usual) || (is_fraction && value.value().is_nan()) {
                 continue;
             }
             let (failure, agrees) = match value.kind() {

@@ -6,22 +6,8 @@ use crate::tree::Tree;
 
 const WIDTH: usize = 200;
 
-/// The differences that the operator reference lists, each as some texts that its description holds.
-const KNOWN: &[&[&str]] = &[
-    &["{$avg: [", r#"{p: Long("9223372036854775807"), q: Long("-9223372036854775808")"#],
-    &["{$percentile: ", "p: [", "NaN"],
-    &["documents: [-2147483648, "],
-    &["{$expMovingAvg: ", "either N, a positive whole number", "mongod: [{"],
-    &["{$stdDev", "9.999999999999999999999999999999999E+6144"],
-    &["granularity: ", "9.999999999999999999999999999999999E+6144"],
-    &[r#"$options: "a\u0000b""#],
-    &["mongod: error 17390"],
-];
-
 #[derive(Default)]
 pub struct Report {
-    /// How many disagreements were known differences.
-    pub known: usize,
     /// The disagreements for each pair of error codes.
     kinds: BTreeMap<[Option<i32>; 2], Vec<String>>,
 }
@@ -30,11 +16,7 @@ impl Report {
     pub fn add(&mut self, codes: [Option<i32>; 2], variant: &Tree, given: &str, (theirs, ours): (String, String)) {
         let cut = |text: String| text.chars().take(WIDTH).collect::<String>();
         let entry = format!("  {variant}{}\n    mongod: {}\n    aggrow: {}", cut(given.into()), cut(theirs), cut(ours));
-        if KNOWN.iter().any(|texts| texts.iter().all(|text| entry.contains(text))) {
-            self.known += 1;
-        } else {
-            self.kinds.entry(codes).or_default().push(entry);
-        }
+        self.kinds.entry(codes).or_default().push(entry);
     }
 
     pub fn count(&self) -> usize {

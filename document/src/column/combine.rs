@@ -28,13 +28,17 @@ impl Column {
             return column;
         }
         let parts: Vec<Self> = parts.into_iter().map(Self::flatten).collect();
-        Self::concat_layers(&parts, len).or_else(|| Self::concat_typed(&parts, len)).unwrap_or_else(|| {
-            let mut builder = Builder::with_capacity(len);
-            for part in &parts {
-                (0..part.len).for_each(|row| builder.push_with(|out| part.encode_row(row, out)));
-            }
-            builder.finish()
-        })
+        Self::concat_typed(&parts, len)
+            .or_else(|| Self::concat_with_holes(&parts))
+            .unwrap_or_else(|| Self::concat_assembled(&parts))
+    }
+
+    pub(super) fn concat_assembled(parts: &[Self]) -> Self {
+        let mut builder = Builder::with_capacity(parts.iter().map(Self::len).sum());
+        for part in parts {
+            (0..part.len).for_each(|row| builder.push_with(|out| part.encode_row(row, out)));
+        }
+        builder.finish()
     }
 
     /// A copy that keeps nothing alive but its own values.

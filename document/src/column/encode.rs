@@ -3,15 +3,13 @@
 use arrow_buffer::Buffer;
 
 use super::documents::{Base, Documents};
-use super::{Builder, Column, Data, Spans};
+use super::{Column, Data, Spans};
 use crate::raw::payload_size;
 use crate::{Document, Kind, Value, write};
 
 impl Column {
     pub(super) fn assemble(&self) -> Self {
-        let mut builder = Builder::with_capacity(self.len);
-        (0..self.len).for_each(|row| builder.push_with(|out| self.encode_row(row, out)));
-        builder.finish()
+        Self::concat_assembled(std::slice::from_ref(self))
     }
 
     /// Appends a row's BSON payload and returns its type.

@@ -68,9 +68,14 @@ impl Column {
 
     /// Whether turning the documents into BSON would lose the place of one of their own fields.
     pub fn has_holes(&self) -> bool {
-        let Data::Documents(documents) = &self.data else { return false };
-        documents.fields.iter().any(|field| field.holes().is_some())
-            || documents.base.as_ref().is_some_and(|base| base.is_visible && base.column.has_holes())
+        !self.names_with_holes().is_empty()
+    }
+
+    fn names_with_holes(&self) -> Vec<Name> {
+        let Data::Documents(documents) = &self.data else { return Vec::new() };
+        let own = documents.fields.iter().filter(|field| field.holes().is_some()).map(|field| field.name.clone());
+        let base = documents.base.iter().filter(|base| base.is_visible);
+        own.chain(base.flat_map(|base| base.column.names_with_holes())).collect()
     }
 
     /// The rows in which a field has a value or keeps a place.
@@ -96,25 +101,21 @@ impl Column {
         Some(Self { data: Data::Documents(Arc::new(filled)), ..self.clone() })
     }
 
-    /// Joins documents that are laid over others in the same way layer by layer, if assembling them would lose places.
-    pub(super) fn concat_layers(parts: &[Self], len: usize) -> Option<Self> {
-        let layers = parts.iter().map(|part| match (&part.data, &part.gaps) {
-            (Data::Documents(documents), None) => Some((&documents.fields, documents.base.as_ref()?)),
-            _ => None,
-        });
-        let layers: Vec<_> = layers.collect::<Option<_>>()?;
-        let &(model, &Base { is_visible, .. }) = layers.first()?;
-        let is_alike = |(fields, base): &(&Vec<Field>, &Base)| {
-            base.is_visible == is_visible
-                && fields.iter().map(|field| &field.name).eq(model.iter().map(|field| &field.name))
-        };
-        if !layers.iter().all(is_alike) || !parts.iter().any(Self::has_holes) {
+    /// Joins documents of any layouts, if assembling them would lose places.
+    pub(super) fn concat_with_holes(parts: &[Self]) -> Option<Self> {
+        let mut names: Vec<Name> = parts.iter().flat_map(Self::names_with_holes).collect();
+        names.sort();
+        names.dedup();
+        if names.is_empty() || parts.iter().any(|part| part.has_kind(|kind| kind != Kind::Document).has_true()) {
             return None;
         }
-        let field = |index| Field::concat(&layers.iter().map(|(fields, _)| &fields[index]).collect::<Vec<_>>());
-        let column = Self::concat(&layers.iter().map(|(_, base)| base.column.clone()).collect::<Vec<_>>());
-        let documents =
-            Documents { fields: (0..model.len()).map(field).collect(), base: Some(Base { column, is_visible }) };
-        Some(Self::new(len, Data::Documents(Arc::new(documents))))
+        let each = |change: &dyn Fn(&Self) -> Self| parts.iter().map(change).collect::<Vec<_>>();
+        let fill = |part: Self, name: &Name| part.with_holes_filled(name).unwrap_or(part);
+        let base = Self::concat_assembled(&each(&|part| names.iter().fold(part.clone(), fill)));
+        let field = |name: &Name| {
+            let places = Self::concat(&each(&|part| Self::bools(part.places_of(name)))).test(|held| held.is_truthy());
+            Field::holding(name.clone(), Self::concat(&each(&|part| part.field(name))), &places)
+        };
+        Some(Self::documents_over(base, names.iter().map(field).collect()))
     }
 }

@@ -83,7 +83,7 @@ impl Granularity {
     }
 
     fn round(self, value: Value, is_up: bool) -> Result<Value> {
-        let is_finite = value.as_decimal().is_some_and(Decimal::is_finite);
+        let is_finite = value.as_f64().is_some_and(f64::is_finite);
         let decade: Vec<f64> = match self.series {
             _ if !value.is_truthy() => return Ok(value),
             Series::PowersOfTwo => return power_of_two(value, is_up),

@@ -1,6 +1,5 @@
 //! Matches documents with those of another collection.
 
-pub mod amend;
 mod assemble;
 mod band;
 mod buckets;

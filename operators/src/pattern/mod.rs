@@ -35,8 +35,13 @@ impl Pattern {
 
     fn compile(source: &[u8], options: &[u8], optimize: bool) -> Result<Self> {
         let (source, options) = (String::from_utf8_lossy(source), String::from_utf8_lossy(options));
-        ensure!(!source.contains('\0') && !options.contains('\0'), code::BAD_VALUE, "a regex cannot hold a zero byte");
-        ensure!(options.chars().all(|flag| "imsxu".contains(flag)), 51108, "invalid flag in regex options: {options}");
+
+        ensure!(
+            options.chars().all(|flag| "imsxu".contains(flag)),
+            51108,
+            "invalid flag in regex options: {options:?}"
+        );
+        ensure!(!source.contains('\0'), code::BAD_VALUE, "a regex cannot hold a zero byte");
         let repeats_a_group = repeats_a_group(&source);
         let mut builder = RegexBuilder::new();
         builder.caseless(options.contains('i')).multi_line(options.contains('m'));

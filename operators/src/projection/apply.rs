@@ -22,8 +22,8 @@ impl Projection {
 
     fn reshape(&self, documents: &Column, scope: &Scope) -> Result<Column> {
         let kept = match self.mode {
-            Mode::Include => self.tree.include(documents),
-            Mode::Exclude { holds_places } => return Ok(self.tree.exclude(documents, holds_places)),
+            Mode::Include => self.tree.include(documents, self.holds_places),
+            Mode::Exclude => return Ok(self.tree.exclude(documents, self.holds_places)),
             Mode::Add => documents.clone(),
         };
         self.tree.compute(kept, scope, &self.set_later)
@@ -40,16 +40,13 @@ fn reassemble(original: &Column, documents: &Column, lists: Option<Lists>, other
 }
 
 impl Tree {
-    fn include(&self, documents: &Column) -> Column {
+    fn include(&self, documents: &Column, holds_place: bool) -> Column {
         let field = |(name, node): &(Name, Node)| match node {
             Node::Listed => Some(Field::stored(name.clone(), documents.field(name))),
             Node::Nested(tree) => {
                 let values = documents.field(name);
-                Some(Field::holding(
-                    name.clone(),
-                    tree.include_within(&values),
-                    &values.has_kind(|kind| kind != Kind::Missing),
-                ))
+                let places = values.has_kind(|kind| holds_place && kind != Kind::Missing);
+                Some(Field::holding(name.clone(), tree.include_within(&values, holds_place), &places))
             }
             Node::Computed(_) => None,
         };
@@ -57,13 +54,13 @@ impl Tree {
     }
 
     /// Scalars vanish, unless they are about to be replaced by documents of computed fields.
-    fn include_within(&self, values: &Column) -> Column {
+    fn include_within(&self, values: &Column, holds_place: bool) -> Column {
         let lists = values.arrays().map(|lists| {
-            let lists = lists.with_elements(self.include_within(lists.elements()));
+            let lists = lists.with_elements(self.include_within(lists.elements(), holds_place));
             lists.retain(&lists.elements().has_kind(|kind| kind != Kind::Missing))
         });
         let scalars = if self.computes() { values } else { &Column::missing(values.len()) };
-        reassemble(values, &self.include(values), lists, scalars)
+        reassemble(values, &self.include(values, holds_place), lists, scalars)
     }
 
     fn exclude(&self, documents: &Column, holds_place: bool) -> Column {

@@ -1,6 +1,7 @@
 //! `$project`, `$set` and `$unset`: their checked form, and what a planner may ask about them.
 
 mod apply;
+
 mod parse;
 
 use std::fmt;
@@ -14,6 +15,8 @@ use crate::expression::Expr;
 pub struct Projection {
     mode: Mode,
     tree: Tree,
+    /// Whether a field that it drops, and that a later stage sets again, returns to where it was.
+    holds_places: bool,
     /// The partly included fields that must keep a place for a later stage.
     set_later: Vec<Name>,
 }
@@ -22,8 +25,8 @@ pub struct Projection {
 enum Mode {
     /// Keeps the listed fields and adds the computed ones.
     Include,
-    /// Drops the listed fields. If it holds their places, a field that is set again returns to where it was.
-    Exclude { holds_places: bool },
+    /// Drops the listed fields.
+    Exclude,
     /// Keeps every field and adds the computed ones.
     Add,
 }
@@ -40,14 +43,12 @@ enum Node {
 
 impl Projection {
     fn new(mode: Mode, tree: Tree) -> Self {
-        Self { mode, tree, set_later: Vec::new() }
+        Self { mode, holds_places: tree.computes(), tree, set_later: Vec::new() }
     }
 
     /// Marks the input as documents that a stage has built. MongoDB leaves a hole where it drops a field from those.
     pub fn follow_reshaping(&mut self) {
-        if let Mode::Exclude { holds_places } = &mut self.mode {
-            *holds_places = true;
-        }
+        self.holds_places = true;
     }
 
     /// Notes the fields that a later stage may set. MongoDB gives a partly included one a place among the computed ones.
@@ -103,7 +104,7 @@ impl Projection {
     pub fn source_of(&self, path: &Path) -> Option<Path> {
         let (first, rest) = path.split_first()?;
         match (self.mode, self.tree.get(first)) {
-            (Mode::Include, Some(Node::Listed)) | (Mode::Exclude { .. } | Mode::Add, None) => Some(path.clone()),
+            (Mode::Include, Some(Node::Listed)) | (Mode::Exclude | Mode::Add, None) => Some(path.clone()),
             // A longer source could lead through an array, which a query and an expression treat differently.
             (_, Some(Node::Computed(Expr::Path(source)))) if source.len() == 1 => Some(source.join(rest)),
             _ => None,
@@ -191,7 +192,7 @@ impl fmt::Display for Projection {
                 write!(f, "{{$project: {{_id: 0{}{}}}", if self.tree.0.is_empty() { "" } else { ", " }, &fields[1..])
             }
             Mode::Include => write!(f, "{{$project: {}}}", self.tree.describe(1)),
-            Mode::Exclude { .. } => write!(f, "{{$project: {}}}", self.tree.describe(0)),
+            Mode::Exclude => write!(f, "{{$project: {}}}", self.tree.describe(0)),
             Mode::Add => write!(f, "{{$set: {}}}", self.tree.describe(1)),
         }
     }

@@ -5,8 +5,6 @@ use aggrow_document::{Document, Name, Path, Result, Value, ensure, fail};
 use super::{Mode, Node, Projection, Tree};
 use crate::expression::{Context, Expr};
 
-const EXCLUDE: Mode = Mode::Exclude { holds_places: false };
-
 /// How a new path clashes with one that is already in the tree.
 enum Collision {
     /// It is that path or leads to it.
@@ -58,7 +56,7 @@ impl Projection {
         let mut parser = ProjectParser { context, mode: None, id_is_included: None, tree: Tree::default() };
         parser.fields(&Path::default(), specification)?;
         let ProjectParser { mode, id_is_included, mut tree, .. } = parser;
-        let mode = mode.unwrap_or(if id_is_included == Some(true) { Mode::Include } else { EXCLUDE });
+        let mode = mode.unwrap_or(if id_is_included == Some(true) { Mode::Include } else { Mode::Exclude });
         match id_is_included {
             Some(is_included) if is_included != (mode == Mode::Include) => tree.0.retain(|(name, _)| &**name != "_id"),
             None if mode == Mode::Include && tree.get("_id").is_none() => {
@@ -73,7 +71,7 @@ impl Projection {
         ensure!(!paths.iter().any(|path| path.contains('\0')), 9527900, "a path to unset cannot hold a zero byte");
         let mut tree = Tree::default();
         paths.iter().try_for_each(|path| tree.insert_projected(&Path::parse(path)?, Node::Listed))?;
-        Ok(Self::new(EXCLUDE, tree))
+        Ok(Self::new(Mode::Exclude, tree))
     }
 
     /// A `$set` of expressions that are already parsed.
@@ -156,7 +154,11 @@ impl ProjectParser<'_> {
                 "cannot include '{path}' in an exclusion"
             );
         } else {
-            ensure!(*self.mode.get_or_insert(EXCLUDE) == EXCLUDE, 31254, "cannot exclude '{path}' in an inclusion");
+            ensure!(
+                *self.mode.get_or_insert(Mode::Exclude) == Mode::Exclude,
+                31254,
+                "cannot exclude '{path}' in an inclusion"
+            );
         }
         Ok(())
     }

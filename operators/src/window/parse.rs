@@ -163,7 +163,10 @@ impl Parser<'_> {
         let input = self.expr(options.needed("input", FAILED_TO_PARSE)?)?;
         let (zero, one) = (Decimal::ZERO, Decimal::from(1));
         let alpha = match (options.raw("N"), options.raw("alpha")) {
-            (Some(n), None) => n.as_whole().filter(|&n| n > 0).map(|n| Decimal::from(2) / (Decimal::from(n) + one)),
+            (Some(n), None) => {
+                let saturated = n.as_f64().filter(|&n| n >= i64::MAX as f64).map(|_| i64::MAX);
+                n.as_whole().or(saturated).filter(|&n| n > 0).map(|n| Decimal::from(2) / (Decimal::from(n) + one))
+            }
             (None, Some(alpha)) => alpha.as_decimal().filter(|&alpha| zero < alpha && alpha < one),
             _ => None,
         };

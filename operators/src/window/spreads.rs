@@ -5,25 +5,34 @@
 
 use std::ops::Range;
 
-use aggrow_document::column::Values;
+use aggrow_document::column::{Mask, Values};
 use aggrow_document::{Column, Kind, Result, Value};
 
 use super::frames::{Frames, Slider};
-use super::sums::{Carried, RunningTotal, is_finite};
-use crate::functions::scalars::arithmetic::{add, divide, multiply, subtract};
-use crate::group::accumulators::{Moments, collect_numbers, lists_of};
 
-pub fn deviations(numbers: &[f64], frames: &Frames, is_sample: bool) -> Column {
+use crate::functions::scalars::arithmetic::{add, divide, multiply, subtract};
+use crate::functions::summaries::{Carried, RunningTotal, is_finite};
+use crate::group::accumulators::{Moments, collect_numbers, lists_of, read_doubles};
+
+pub fn deviations(values: &Column, frames: &Frames, is_sample: bool) -> Column {
+    let numbers = &read_doubles(values);
     if !frames.slides {
         let moments = frames.fold(Moments::default(), |row| Moments::of(numbers[row]), Moments::join);
         return collect_numbers(moments.map(|moments| moments.deviation(is_sample)));
     }
-    collect_numbers(frames.slide(Deviation { numbers, ..Deviation::default() }, |slider, _| slider.result(is_sample)))
+    let slider = Deviation { numbers, are_finite: values.test(is_finite), held: Held::default() };
+    collect_numbers(frames.slide(slider, |slider, _| slider.held.result(is_sample)))
+}
+
+struct Deviation<'a> {
+    numbers: &'a [f64],
+    /// A decimal counts as finite even if it is beyond the range of a double.
+    are_finite: Mask,
+    held: Held,
 }
 
 #[derive(Default)]
-struct Deviation<'a> {
-    numbers: &'a [f64],
+struct Held {
     /// How many of the numbers are finite. When the last of those leaves, MongoDB forgets the others too.
     count: f64,
     non_finite: f64,
@@ -32,15 +41,14 @@ struct Deviation<'a> {
     spread: Carried,
 }
 
-impl Deviation<'_> {
+impl Held {
     /// The update of Youngs and Cramer.
     #[inline]
-    fn change(&mut self, row: usize, sign: f64) {
-        let number = self.numbers[row];
-        if !number.is_finite() {
+    fn change(&mut self, number: f64, is_finite: bool, sign: f64) {
+        if !is_finite {
             self.non_finite += sign;
         } else if self.count + sign == 0.0 {
-            self.clear(row..row + 1);
+            *self = Self::default();
         } else {
             let distance = self.count * number - self.total.total;
             if self.count > 0.0 {
@@ -66,15 +74,15 @@ impl Deviation<'_> {
 
 impl Slider for Deviation<'_> {
     fn add(&mut self, row: usize) {
-        self.change(row, 1.0);
+        self.held.change(self.numbers[row], self.are_finite.value(row), 1.0);
     }
 
     fn remove(&mut self, row: usize) {
-        self.change(row, -1.0);
+        self.held.change(self.numbers[row], self.are_finite.value(row), -1.0);
     }
 
     fn clear(&mut self, _: Range<usize>) {
-        *self = Self { numbers: self.numbers, ..Self::default() };
+        self.held = Held::default();
     }
 }
 

@@ -22,7 +22,7 @@ pub fn evaluate(call: &Accumulation, values: &Column, frames: &Frames) -> Column
         Function::Percentile => {
             Percentiles::arrays(percentiles(&numbers, frames, &call.fractions), call.fractions.len())
         }
-        function => deviations(&read_doubles(&numbers), frames, function == Function::StdDevSamp),
+        function => deviations(&numbers, frames, function == Function::StdDevSamp),
     }
 }
 

@@ -49,15 +49,24 @@ pub fn documents(operand: Value, place: &Place) -> Result<Vec<Action>> {
     Ok(vec![Action::Documents(Expr::parse(operand, &place.context)?)])
 }
 
+fn flag(options: Document, name: &str) -> Result<bool> {
+    match options.get(name) {
+        value @ (Value::Bool(_) | Value::Missing) => Ok(value.is_truthy()),
+        other => fail!(code::TYPE_MISMATCH, "{name} must be a boolean, not {}", other.kind()),
+    }
+}
+
 pub fn collection_stats(operand: Value, place: &Place) -> Result<Vec<Action>> {
-    let options =
-        Options::new(document(operand, 5447000)?, &["count", "storageStats", "latencyStats", "queryExecStats"])?;
+    let fields = document(operand, 5447000)?;
+    let options = Options::new(fields, &["count", "storageStats", "latencyStats", "queryExecStats", "targetAllNodes"])?;
+    ensure!(!flag(fields, "targetAllNodes")?, code::FAILED_TO_PARSE, "targetAllNodes needs a sharded cluster");
     for name in ["latencyStats", "queryExecStats"] {
         ensure!(options.document(name)?.is_none(), code::NOT_SUPPORTED, "{name} is not supported");
     }
     let count = options.document("count")?;
     ensure!(count.is_none_or(Document::is_empty), 31170, "count takes no options");
     let scale = |storage: Document| {
+        ["verbose", "waitForLock", "numericOnly"].into_iter().try_for_each(|name| flag(storage, name).map(drop))?;
         let scale = storage.get("scale");
         ensure!(
             scale.is_number() || scale.is_nullish(),

@@ -5,8 +5,9 @@ use aggrow_operators::expression::Expr;
 use aggrow_operators::options::{Options, required};
 
 use super::collections::collection_name;
-use super::{Host, Place};
-use crate::{Action, Merge, Source, Target, WhenMatched, WhenNotMatched};
+use super::decorrelate::mentions;
+use super::{Host, Place, look_up};
+use crate::{Action, Merge, Pipeline, Source, Target, WhenMatched, WhenNotMatched};
 
 /// MongoDB's codes for what a stage may not write.
 struct Refusals {
@@ -49,6 +50,7 @@ pub fn out(operand: Value, _: &Place) -> Result<Vec<Action>> {
 
 pub fn merge(operand: Value, place: &Place) -> Result<Vec<Action>> {
     let (into, options) = match operand {
+        Value::String([]) => fail!(code::INVALID_NAMESPACE, "a collection's name cannot be empty"),
         Value::String(_) => (operand, Document::EMPTY),
         Value::Document(options) => (options.get("into"), options),
         _ => fail!(code::TYPE_MISMATCH, "expected a collection's name or a document, found {}", operand.kind()),
@@ -62,10 +64,11 @@ pub fn merge(operand: Value, place: &Place) -> Result<Vec<Action>> {
         Some("fail") => WhenNotMatched::Fail,
         Some(other) => fail!(code::BAD_VALUE, "whenNotMatched is insert, discard or fail, not '{other}'"),
     };
-    let (definitions, mut variables) = (options.document("let")?, Vec::new());
+    let (definitions, mut variables, mut failure) = (options.document("let")?, Vec::new(), None);
     let mode = options.raw("whenMatched").unwrap_or(Value::text("merge"));
     let when_matched = match (mode, mode.as_str()) {
-        (Value::Array(_), _) => {
+        (Value::Array(stages), _) => {
+            stages.values().try_for_each(|stage| look_up(stage).map(drop))?;
             let mut place = place.within(Host::Merge, Source::Given)?;
             let new = definitions.map_or(Value::Missing, |definitions| definitions.get("new"));
             ensure!(new.is_missing() || new.as_str() == Some("$$ROOT"), 51273, "the variable new can only be $$ROOT");
@@ -74,7 +77,8 @@ pub fn merge(operand: Value, place: &Place) -> Result<Vec<Action>> {
                 place.context = place.context.declare("new")?;
                 variables.push(("new".into(), Expr::Path(Path::default())));
             }
-            WhenMatched::Pipeline(place.pipeline(mode)?)
+            let pipeline = place.pipeline(mode).map_err(|error| failure = Some(error));
+            WhenMatched::Pipeline(pipeline.unwrap_or_else(|()| Pipeline::new(Source::Given)))
         }
         (_, Some("replace")) => WhenMatched::Replace,
         (_, Some("keepExisting")) => WhenMatched::KeepExisting,
@@ -92,11 +96,16 @@ pub fn merge(operand: Value, place: &Place) -> Result<Vec<Action>> {
         "whenMatched: {mode} needs whenNotMatched: insert"
     );
     ensure!(definitions.is_none() || matches!(mode, Value::Array(_)), 51199, "let needs a pipeline for whenMatched");
-    Ok(vec![Action::Merge(Merge { target, on, variables, when_matched, when_not_matched }.into())])
+    let used = variables.iter().map(|(name, _)| name.clone()).filter(|name| mentions(mode, name)).collect();
+    let collation = place.context.collation().clone();
+    Ok(vec![Action::Merge(
+        Merge { target, on, collation, variables, used, failure, when_matched, when_not_matched }.into(),
+    )])
 }
 
 fn merge_target(into: Value) -> Result<Target> {
     match into {
+        Value::String([]) => fail!(5786800, "into cannot be empty"),
         Value::String(_) => target(None, into.as_str().unwrap_or_default(), MERGE),
         Value::Document(options) => {
             let options = Options::new(options, &["db", "coll"])?;

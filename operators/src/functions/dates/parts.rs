@@ -4,7 +4,7 @@ use aggrow_document::calendar::Moment;
 use aggrow_document::column::Field;
 use aggrow_document::{Column, Kind, Result, Value, fail};
 
-use super::options::{check_constants, readable};
+use super::options::{check_constants, guard, readable};
 use super::zone::Zone;
 use super::{UTC, instant};
 use crate::expression::operator::{Absent, Kernel, Named, Operator, Prepared, Signature};
@@ -67,7 +67,7 @@ pub const OPERATORS: &[Operator] = &[
     operator!("$isoDayOfWeek", ISO_DAY),
     operator!("$isoWeek", ISO_WEEK),
     operator!("$isoWeekYear", part!(Long, iso_week_year())),
-    Operator::new("$dateToParts", ALL_PARTS, Kernel::Prepared(all_parts)),
+    Operator::new("$dateToParts", ALL_PARTS, Kernel::Prepared(all_parts)).rewriting(guard_flag),
 ];
 
 /// The operand is a date, an array of one date, or `{date, timezone}`.
@@ -135,6 +135,14 @@ fn read_flag(flag: Value) -> Result<Option<bool>> {
         Value::Bool(flag) => Ok(Some(flag)),
         _ if flag.is_nullish() => Ok(None),
         _ => fail!(40521, "iso8601 must be true or false, not {}", flag.kind()),
+    }
+}
+
+/// A null zone keeps `iso8601` from being evaluated.
+fn guard_flag(arguments: &mut Vec<Expr>, context: &Context) -> Result<()> {
+    match arguments.as_mut_slice() {
+        [_, zone, flag] if flag.can_fail() => guard(flag, (zone.clone(), "$gt", Value::Null), context),
+        _ => Ok(()),
     }
 }
 

@@ -1,15 +1,20 @@
 //! Accumulators as expressions, over an array or a list of arguments. Each row is a group.
 
+mod running;
+mod sums;
+
 use std::cmp::Ordering;
 
 use aggrow_document::{Column, Kind, OwnedValue, Result, Value, order};
 
+pub use self::running::{Carried, RunningTotal, is_finite};
+use self::sums::sum;
 use crate::collation::Collation;
 use crate::expression::drivers::run_binary;
 use crate::expression::operator::{Kernel, Prepared, Signature};
 use crate::expression::{Context, Expr, Operator};
 use crate::group::accumulation::{Accumulation, Function};
-use crate::group::accumulators::{Accumulator, Deviation, Groups, Percentiles, Sum};
+use crate::group::accumulators::{Accumulator, Deviation, Groups, Percentiles};
 use crate::group::ordering::order_words;
 
 pub const FAMILIES: &[&[Operator]] = &[&[
@@ -49,14 +54,6 @@ fn summarize(arguments: &[Column], mut accumulator: impl Accumulator) -> Column 
         accumulator.update(Groups { of_rows: &lists.parents(), count }, std::slice::from_ref(lists.elements()), 0);
     }
     Box::new(accumulator).finish().remove(0)
-}
-
-fn sum(arguments: &[Column], is_mean: bool) -> Column {
-    let of_lists = match arguments {
-        [only] if !only.has_kind(Kind::is_number).has_true() => only.arrays(),
-        _ => None,
-    };
-    of_lists.and_then(|lists| Sum::of_lists(&lists, is_mean)).unwrap_or_else(|| summarize(arguments, Sum::new(is_mean)))
 }
 
 fn extreme<const IS_MAX: bool>(arguments: &[Column], collation: &Collation) -> Result<Column> {
@@ -99,7 +96,11 @@ fn better<'a, const IS_MAX: bool>(
 fn parse_percentile(name: &str, operand: Value, context: &Context) -> Result<Vec<Expr>> {
     let (function, code) =
         if name == "$median" { (Function::Median, 7436201) } else { (Function::Percentile, 7436200) };
-    let Accumulation { argument, fractions, .. } = Accumulation::parse_percentile(function, operand, code, context)?;
+    let parse = |context| Accumulation::parse_percentile(function, operand, code, context);
+    // An invalid constant in the input fails only once a document reaches it.
+    let lenient = context.unoptimized();
+    let Accumulation { argument, fractions, .. } =
+        parse(context).or_else(|error| parse(&lenient).map_err(|_| error))?;
     let fractions = fractions.into_iter().map(|fraction| Expr::constant(Value::Double(fraction)));
     Ok(std::iter::once(argument).chain(fractions).collect())
 }

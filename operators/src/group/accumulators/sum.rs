@@ -1,6 +1,6 @@
 //! `$sum` and `$avg`.
 
-use aggrow_document::column::{Blender, Data, Lists, has_long_runs, runs};
+use aggrow_document::column::{Data, runs};
 use aggrow_document::{Column, Decimal, Value};
 
 use super::total::{Decimals, Doubles, Integers, Total};
@@ -53,36 +53,6 @@ impl Sum {
             doubles: self.doubles.get(group).copied().unwrap_or_default(),
             decimals: self.decimals.get(group).copied().unwrap_or_default(),
         }
-    }
-
-    /// The sum or the mean of each list, if nearly all of the elements are ints, or doubles.
-    pub fn of_lists(lists: &Lists, is_mean: bool) -> Option<Column> {
-        let elements = lists.elements().flatten();
-        let ranges = lists.ranges().map(|range| range.start as usize..range.end as usize);
-        let regular = match elements.data() {
-            _ if elements.gaps().is_some_and(|gaps| !has_long_runs(gaps.filled())) => return None,
-            Data::Int(numbers) => collect_numbers(ranges.map(|range| {
-                Total::of_ints(numbers[range.clone()].iter().map(|&number| i64::from(number)).sum(), range.len())
-                    .result(is_mean)
-            })),
-            Data::Double(numbers) => collect_numbers(ranges.map(|range| {
-                let mut doubles = Doubles::default();
-                numbers[range].iter().for_each(|&number| doubles.add(number, 1));
-                Total { doubles, ..Total::default() }.result(is_mean)
-            })),
-            _ => return None,
-        };
-        let Some(gaps) = elements.gaps() else { return Some(regular) };
-        // The few lists that have a gap are summed again, as groups.
-        let has_gap = lists.any(&!gaps.filled());
-        let irregular = Column::from(lists.with_elements(elements)).filter(&has_gap).arrays()?;
-        let mut sums = Box::new(Self::new(is_mean));
-        sums.update(
-            Groups { of_rows: &irregular.parents(), count: irregular.rows() },
-            std::slice::from_ref(irregular.elements()),
-            0,
-        );
-        Some(Blender::default().blend(regular, &has_gap, &sums.finish().remove(0)))
     }
 }
 

@@ -1,15 +1,18 @@
 //! Times every operator and stage: beside mongod, or alone at two sizes.
 
-use std::path::PathBuf;
-use std::time::{Duration, Instant};
+mod data;
 
-use aggrow::{Result, Settings};
+use std::path::PathBuf;
+use std::time::Instant;
+
+use aggrow::Result;
+use data::MAIN;
 
 use crate::answer::{Answer, Answers};
 use crate::case::Request;
-use crate::documents::tidy;
+
 use crate::examples::{Example, Family, Selection};
-use crate::local::{Local, Storage};
+use crate::local::Local;
 use crate::mongod::Mongod;
 use crate::tree::{Tree, tree};
 
@@ -24,12 +27,15 @@ pub struct Arguments {
     /// Time each stage also over ten times as many documents
     #[arg(long, conflicts_with = "mongod")]
     scaling: bool,
+    /// Keep the collections in this folder, and use those that it already has
+    #[arg(long)]
+    data: Option<PathBuf>,
     #[command(flatten)]
     selection: Selection,
 }
 
-const MAIN: &str = "main";
-const OTHER_ROWS: usize = 10;
+/// A query is run again until this many milliseconds have passed, and its least time counts.
+const REPEAT_MILLIS: f64 = 100.0;
 /// Beyond this, a stage's time has grown faster than ten times the input explains, even for a sort.
 const MAX_GROWTH: f64 = 15.0;
 
@@ -37,36 +43,28 @@ const MAX_GROWTH: f64 = 15.0;
 pub fn run(arguments: &Arguments) -> Result<bool> {
     let mut examples = arguments.selection.examples();
     examples.dedup_by(|a, b| a.family != Family::Stage && (a.family, &a.operator) == (b.family, &b.operator));
-    let local = load(arguments.rows)?;
+    let scratch = tempfile::tempdir()?;
+    let data = arguments.data.as_deref().unwrap_or(scratch.path());
+    let local = data::aggrow(data, arguments.rows)?;
     match &arguments.mongod {
         Some(binary) => {
-            let mut mongod = Mongod::start(binary, Duration::from_secs(600))?;
-            let mut documents = tidy(1, arguments.rows).peekable();
-            while documents.peek().is_some() {
-                mongod.insert(MAIN, &documents.by_ref().take(10_000).collect::<Vec<_>>())?;
-            }
-            mongod.insert("other", &tidy(2, OTHER_ROWS).collect::<Vec<_>>())?;
+            let mut mongod = data::mongod(binary, data, arguments.rows)?;
+            // This reads the collection into mongod's cache.
+            mongod.aggregate(&Request::new(MAIN, vec![tree!("{{$match: {{absent: 1}}}}")]))?;
             Ok(beside(&examples, &local, &mut mongod))
         }
         None if arguments.scaling => {
             examples.retain(|example| example.family == Family::Stage);
-            scaling(&examples, &local, &load(10 * arguments.rows)?)
+            scaling(&examples, &local, &data::aggrow(data, 10 * arguments.rows)?)
         }
         None => {
             println!("{:<32}{:>12}", "", "aggrow ms");
             for example in &examples {
-                println!("{:<32}{:>12.1}", title(example), time_ours(&local, &request(example))?.0);
+                println!("{:<32}{:>12.2}", title(example), time_ours(&local, &request(example))?.0);
             }
             Ok(true)
         }
     }
-}
-
-fn load(rows: usize) -> Result<Local> {
-    let local = Local::new(Settings::default(), Storage::Imported)?;
-    local.load(MAIN, tidy(1, rows))?;
-    local.load("other", tidy(2, OTHER_ROWS))?;
-    Ok(local)
 }
 
 fn title(example: &Example) -> String {
@@ -89,6 +87,7 @@ fn request(example: &Example) -> Request {
             )]);
             greatest("'$v'")
         }
+        Family::Stage if example.saves() => return Request::new(MAIN, vec![stage]),
         Family::Expression => greatest("'$v'"),
         Family::Query => tree!("{{$count: 'v'}}"),
         // The skip keeps the sort from being merged into the group.
@@ -107,13 +106,20 @@ fn request(example: &Example) -> Request {
             tree!("{{$group: {{_id: null, v: {{$max: '$v'}}, int: {{$max: '$int'}}, count: {{$sum: 1}}}}}}")
         }
     };
-    Request::new(MAIN, vec![stage, fold])
+    Request::new(example.source(MAIN), vec![stage, fold])
 }
 
-fn timed(run: impl FnOnce() -> Answer) -> (f64, Answer) {
-    let start = Instant::now();
-    let answer = run();
-    (start.elapsed().as_secs_f64() * 1000.0, answer)
+fn timed(mut run: impl FnMut() -> Answer) -> (f64, Answer) {
+    let (mut least, mut total) = (f64::INFINITY, 0.0);
+    loop {
+        let start = Instant::now();
+        let answer = run();
+        let millis = start.elapsed().as_secs_f64() * 1000.0;
+        (least, total) = (least.min(millis), total + millis);
+        if total >= REPEAT_MILLIS {
+            return (least, answer);
+        }
+    }
 }
 
 fn time_ours(local: &Local, request: &Request) -> Result<(f64, Vec<Tree>)> {
@@ -133,12 +139,12 @@ fn beside(examples: &[Example], local: &Local, mongod: &mut Mongod) -> bool {
                 println!("{title:<32}failed: {error}");
                 all_answered = false;
             }
-            (_, Err(error)) => println!("{title:<32}{millis:>12.1}   (mongod fails with code {})", error.code()),
+            (_, Err(error)) => println!("{title:<32}{millis:>12.2}   (mongod fails with code {})", error.code()),
             _ => {
                 let is_defined = !example.is_volatile() && !example.gives_set();
                 let differs = is_defined && Answers { theirs, ours }.difference(&request).is_some();
                 let note = if differs { "   (the answers differ)" } else { "" };
-                println!("{title:<32}{millis:>12.1}{their_millis:>12.1}{:>9.1}{note}", their_millis / millis);
+                println!("{title:<32}{millis:>12.2}{their_millis:>12.2}{:>9.1}{note}", their_millis / millis);
                 ratios.push((their_millis / millis, title));
             }
         }
@@ -155,7 +161,7 @@ fn scaling(examples: &[Example], small: &Local, large: &Local) -> Result<bool> {
     for example in examples {
         let request = request(example);
         let (once, tenfold) = (time_ours(small, &request)?.0, time_ours(large, &request)?.0);
-        println!("{:<32}{once:>12.1}{tenfold:>12.1}{:>9.1}", title(example), tenfold / once);
+        println!("{:<32}{once:>12.2}{tenfold:>12.2}{:>9.1}", title(example), tenfold / once);
         worst = worst.max(tenfold / once);
     }
     println!("Worst growth: {worst:.1}.");

@@ -1,5 +1,7 @@
 //! `$merge`: the input is held and indexed, and the target streams past to become its own next version.
 
+mod amend;
+
 use std::fmt;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
@@ -8,7 +10,8 @@ use std::sync::atomic::Ordering::Relaxed;
 use aggrow_document::column::Mask;
 use aggrow_document::{Column, Kind, Need, Path, Result, code, ensure, error, fail};
 use aggrow_operators::expression::Scope;
-use aggrow_operators::join::{Hits, Index, Keys, amend};
+use aggrow_operators::join::{Hits, Index, Keys};
+use aggrow_operators::update::Author;
 use aggrow_storage::Collection;
 use aggrow_translator::{Action, Merge, Origin, ScanSpec, WhenMatched, WhenNotMatched};
 
@@ -57,7 +60,10 @@ fn is_id(path: &Path) -> bool {
 
 impl Changes {
     fn new(merger: Arc<Merger>, site: &Site) -> Result<Self> {
-        let (on, mut input) = (&merger.merge.on, site.open_input()?);
+        let (Merge { on, collation, .. }, checker) = (&*merger.merge, merger.clone());
+        let mut input = streaming(site.open_input()?, move |documents, sink| {
+            checker.merge.check(&documents).map_err(|error| checker.origin.blame(error)).and_then(|()| sink(documents))
+        });
         if on.iter().any(is_id) {
             input = streaming(input, |documents, sink| {
                 let lacks_id = documents.field("_id").has_kind(|kind| kind == Kind::Missing).has_true();
@@ -65,7 +71,8 @@ impl Changes {
             });
         }
         let spool = Spool::collect(&site.task, input)?;
-        let keys = on.iter().map(|path| table::keys(&spool, |documents| input_key(documents, path)));
+        let keys =
+            on.iter().map(|path| table::keys(&spool, |documents| Ok(input_key(documents, path)?.collated(collation))));
         let keys = keys.collect::<Result<Vec<_>>>().map_err(|error| merger.origin.blame(error))?;
         let index = Index::new(&keys, spool.row_count());
         let table = Table::new(spool, &Need::Whole, false, &site.task)?;
@@ -74,7 +81,8 @@ impl Changes {
     }
 
     fn probe(&self, stored: &Column) -> Hits<'_> {
-        let keys: Vec<Keys> = self.merger.merge.on.iter().map(|path| key(stored, path)).collect();
+        let Merge { on, collation, .. } = &*self.merger.merge;
+        let keys: Vec<Keys> = on.iter().map(|path| key(stored, path).collated(collation)).collect();
         self.index.probe(&keys, stored.len())
     }
 
@@ -155,7 +163,7 @@ fn scan(collection: &Arc<Collection>, need: Need, site: &Site) -> Result<Flow> {
 impl Merger {
     fn update(&self, old: &Column, new: &Column) -> Result<Column> {
         let pipeline = match &self.merge.when_matched {
-            WhenMatched::Replace => return amend::replaced(old, new),
+            WhenMatched::Replace => return amend::replaced(old, new, Author::Client),
             WhenMatched::KeepExisting => return Ok(old.clone()),
             WhenMatched::Merge => return amend::merged(old, new),
             WhenMatched::Fail => fail!(
@@ -175,7 +183,7 @@ impl Merger {
             };
             results.map_err(|error| stage.origin.blame(error))
         });
-        amend::replaced(old, &reshaped?)
+        amend::replaced(old, &reshaped?, Author::Pipeline)
     }
 }
 

@@ -1,15 +1,4 @@
-//! Runs MongoDB aggregation pipelines over Parquet.
-//!
-//! ```no_run
-//! use aggrow::{Engine, Query, Settings, Source, Value};
-//!
-//! let engine = Engine::new(Settings::default())?;
-//! let query = Query::parse(Source::Path("orders.parquet".into()), "[{$sortByCount: '$status'}]")?;
-//! for batch in engine.plan(&query)?.run(Ok)? {
-//!     batch?.iter().for_each(|document| println!("{}", Value::Document(document)));
-//! }
-//! # Ok::<(), aggrow::Error>(())
-//! ```
+#![doc = include_str!("../../docs/rust.md")]
 
 mod api;
 mod catalog;

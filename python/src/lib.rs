@@ -1,7 +1,8 @@
 //! `aggrow._native`, which the package's Python half wraps. Documents cross as BSON, and tables as Arrow C streams.
 
-mod database;
+mod engine;
 mod query;
+mod reads;
 mod source;
 mod wait;
 
@@ -26,8 +27,9 @@ mod _native {
 
     #[pymodule_export]
     use crate::{
-        database::{Database, Engine},
+        engine::Engine,
         query::{Batches, Plan, Table},
+        reads::{count_pipeline, distinct_pipeline, find_pipeline},
         source::Source,
     };
 

@@ -67,6 +67,11 @@ impl Source {
     }
 
     #[staticmethod]
+    fn collection(database: PathBuf, name: String) -> Self {
+        Self(aggrow::Source::Collection { database, name })
+    }
+
+    #[staticmethod]
     fn documents(py: Python, arrays: Vec<PyBackedBytes>) -> PyResult<Self> {
         py.detach(|| Ok(Self(aggrow::Source::bson(&documents(&arrays)?)))).map_err(failure)
     }

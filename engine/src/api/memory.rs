@@ -20,11 +20,7 @@ const ROWS_PER_BLOCK: usize = 1 << 16;
 impl Source {
     /// A copy of [`bson::Document`]s, or of anything else that serializes as documents.
     pub fn documents(documents: impl IntoIterator<Item: Serialize>) -> Result<Self> {
-        let numbered = documents.into_iter().enumerate();
-        let encoded =
-            numbered.map(|(index, one)| serialize(&one).map_err(|error| error.within(format!("document {index}"))));
-        let encoded = encoded.collect::<Result<Vec<_>>>()?;
-        Ok(Self::bson(&encoded.iter().map(|bytes| Document::new(bytes)).collect::<Vec<_>>()))
+        Ok(Self::bson(&serialize(documents)?.iter().map(|bytes| Document::new(bytes)).collect::<Vec<_>>()))
     }
 
     /// A copy of documents that are BSON already.

@@ -3,6 +3,7 @@
 mod action;
 mod aggregate;
 mod arrow;
+mod collection;
 mod cursor;
 mod memory;
 mod table;

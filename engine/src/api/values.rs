@@ -52,11 +52,16 @@ fn checked(kind: Kind, members: &bson::Document) -> Result<OwnedValue> {
     Value::parse(kind as u8, &bytes).map(OwnedValue::from)
 }
 
-/// The bytes of a well-formed document.
-pub fn serialize(document: &impl Serialize) -> Result<Vec<u8>> {
-    let bytes = bson::serialize_to_vec(document).map_err(|cause| Error::new(code::INVALID_BSON, cause))?;
-    Document::parse(&bytes)?;
-    Ok(bytes)
+/// The bytes of each document, which are well formed.
+pub fn serialize(documents: impl IntoIterator<Item: Serialize>) -> Result<Vec<Vec<u8>>> {
+    let serialize = |document| {
+        let bytes = bson::serialize_to_vec(&document).map_err(|cause| Error::new(code::INVALID_BSON, cause))?;
+        Document::parse(&bytes)?;
+        Ok(bytes)
+    };
+    let named =
+        |(index, bytes): (usize, Result<_>)| bytes.map_err(|error| error.within(format_args!("document {index}")));
+    documents.into_iter().map(serialize).enumerate().map(named).collect()
 }
 
 pub fn deserialize<T: DeserializeOwned>(document: Document) -> Result<T> {

@@ -5,11 +5,13 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use aggrow::{Existing, Import, Settings};
+use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
+use pyo3::pybacked::PyBackedBytes;
 
 use crate::failure;
 use crate::query::Plan;
-use crate::source::{Encoded, Source, reading};
+use crate::source::{Encoded, Source, documents, reading};
 use crate::wait::{Patience, call};
 
 #[derive(FromPyObject)]
@@ -29,9 +31,9 @@ struct Options {
 struct Files {
     sources: Vec<PathBuf>,
     collection: Option<String>,
-    append: bool,
-    drop: bool,
+    existing: String,
     sort_by: Vec<String>,
+    partition_by: Option<String>,
     keeps_nulls: bool,
 }
 
@@ -41,7 +43,11 @@ pub struct Engine(aggrow::Engine);
 #[pymethods]
 impl Engine {
     #[new]
-    fn new(memory_limit: Option<usize>, temp_dir: Option<PathBuf>, threads: Option<NonZeroUsize>) -> PyResult<Self> {
+    fn new(memory_limit: Option<&str>, temp_dir: Option<PathBuf>, threads: Option<NonZeroUsize>) -> PyResult<Self> {
+        let unreadable =
+            |_| PyValueError::new_err("memory_limit must be a number of bytes, or a size such as '256MiB'");
+        let memory_limit =
+            memory_limit.map(parse_size::parse_size).transpose().map_err(unreadable)?.map(|bytes| bytes as usize);
         let usual = Settings::default();
         let (temp_dir, threads) = (temp_dir.unwrap_or(usual.temp_dir), threads.unwrap_or(usual.threads));
         aggrow::Engine::new(Settings { memory_limit, temp_dir, threads, ..usual }).map(Self).map_err(failure)
@@ -59,18 +65,47 @@ impl Engine {
     }
 
     fn import_files(&self, py: Python, database: PathBuf, files: Files) -> PyResult<Vec<(String, u64)>> {
-        let Files { sources, collection, append, drop, sort_by, keeps_nulls } = files;
-        let existing = match (append, drop) {
-            (true, _) => Existing::Append,
-            (_, true) => Existing::Replace,
-            _ => Existing::Refuse,
+        let Files { sources, collection, existing, sort_by, partition_by, keeps_nulls } = files;
+        let existing = match &*existing {
+            "refuse" => Existing::Refuse,
+            "append" => Existing::Append,
+            "replace" => Existing::Replace,
+            _ => return Err(PyValueError::new_err("existing must be 'refuse', 'append' or 'replace'")),
         };
         let reading = reading(keeps_nulls);
-        let import = Import { sources, database, collection, existing, sort_by, reading, ..Import::default() };
+        let import =
+            Import { sources, database, collection, existing, sort_by, partition_by, reading, ..Import::default() };
         let engine = self.0.clone();
         Ok(call(py, move || engine.import(&import))?.into_iter().map(|one| (one.name, one.documents)).collect())
     }
-}
 
-#[pyclass(frozen, module = "aggrow._native")]
-pub struct Database;
+    fn flush(&self, py: Python) -> PyResult<()> {
+        let engine = self.0.clone();
+        call(py, move || engine.flush())
+    }
+
+    fn collection_names(&self, py: Python, database: PathBuf) -> PyResult<Vec<String>> {
+        let engine = self.0.clone();
+        call(py, move || engine.database(&database)?.collections())
+    }
+
+    /// Gives the position, error code and message of each document that was refused.
+    fn insert(
+        &self,
+        py: Python,
+        database: PathBuf,
+        name: String,
+        arrays: Vec<PyBackedBytes>,
+        is_ordered: bool,
+    ) -> PyResult<Vec<(usize, i32, String)>> {
+        let engine = self.0.clone();
+        let refused =
+            call(py, move || engine.database(&database)?.collection(&name)?.insert(&documents(&arrays)?, is_ordered))?;
+        Ok(refused.into_iter().map(|(index, error)| (index, error.code(), error.to_string())).collect())
+    }
+
+    fn remove(&self, py: Python, database: PathBuf, name: String) -> PyResult<()> {
+        let engine = self.0.clone();
+        call(py, move || engine.database(&database)?.collection(&name)?.remove().map(drop))
+    }
+}

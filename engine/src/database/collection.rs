@@ -78,7 +78,8 @@ impl Collection {
         catching(|| {
             let stored = self.stored()?;
             let Some(custody) = if_found(stored.table.custody(scope))? else { return Ok(None) };
-            custody.read()?.is_some().then(|| work(&stored, &custody)).transpose()
+            let exists = custody.read()?.is_some();
+            exists.then(|| work(&stored, &custody)).transpose()
         })
     }
 

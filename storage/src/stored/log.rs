@@ -74,15 +74,14 @@ struct Progress {
 }
 
 impl Appender {
-    pub fn open(location: Location) -> Result<Self> {
+    /// Others have written it up to `end`.
+    pub fn open(location: Location, end: u64) -> Result<Self> {
         let file = location.attempt(|_, path| {
             let file = File::options().write(true).create(true).truncate(false).open(path)?;
-            if file.metadata()?.len() == 0 {
-                sync_name(path)?;
-            }
-            Ok(file)
+            if end == 0 { sync_name(path) } else { file.sync_data() }.map(|()| file)
         })?;
-        Ok(Self { location, file, progress: Mutex::default(), progressed: Condvar::new() })
+        let progress = Progress { written: end, synced: end, ..Progress::default() }.into();
+        Ok(Self { location, file, progress, progressed: Condvar::new() })
     }
 
     /// Drops a frame that was cut short.

@@ -175,7 +175,7 @@ impl State {
         let tail = &mut self.tail;
         let appender = match &tail.appender {
             Some(appender) => appender.clone(),
-            None => tail.appender.insert(Appender::open(tail.location.clone())?.into()).clone(),
+            None => tail.appender.insert(Appender::open(tail.location.clone(), tail.offset)?.into()).clone(),
         };
         if frame.len() > HEADER_BYTES {
             if std::mem::take(&mut tail.is_torn) {

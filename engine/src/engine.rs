@@ -2,20 +2,13 @@
 
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
-use std::sync::{Arc, Mutex, OnceLock};
+use std::sync::{Arc, OnceLock};
 
 use aggrow_document::{Error, Result, code};
 use aggrow_storage::Cache;
-use datafusion_execution::TaskContext;
-use datafusion_execution::config::SessionConfig;
-use datafusion_execution::disk_manager::DiskManagerBuilder;
-
-use datafusion_execution::runtime_env::{RuntimeEnv, RuntimeEnvBuilder};
 use rayon::{ThreadPool, ThreadPoolBuilder};
-use tokio::runtime::{Handle, Runtime};
 
 use crate::pool::Pool;
-use crate::run::{SpillFolder, from_datafusion, lock};
 use crate::store::Keeper;
 
 /// How an [`Engine`] uses the machine.
@@ -55,13 +48,10 @@ pub struct Engine(pub(crate) Arc<Resources>);
 pub struct Resources {
     pub settings: Settings,
     pub memory_limit: usize,
-    pub environment: Arc<RuntimeEnv>,
-    pub spill_folder: Arc<SpillFolder>,
+    pub pool: Arc<Pool>,
     /// What is kept of files and stored collections from one query to the next.
     pub cache: Arc<Cache>,
     pub keeper: Keeper,
-    /// It starts when a plan first has one of DataFusion's own nodes.
-    runtime: Mutex<Option<Runtime>>,
     /// It starts when a file is first written.
     encoders: OnceLock<Result<ThreadPool>>,
 }
@@ -69,22 +59,13 @@ pub struct Resources {
 impl Engine {
     pub fn new(settings: Settings) -> Result<Self> {
         let memory_limit = settings.memory_limit.unwrap_or_else(|| available_memory() / 2);
-        let spill_folder = Arc::new(SpillFolder(settings.temp_dir.clone()));
-        let disk = DiskManagerBuilder::default()
-            .with_temp_file_factory(spill_folder.clone())
-            .with_max_temp_directory_size(u64::MAX);
-        let environment = RuntimeEnvBuilder::new()
-            .with_memory_pool(Arc::new(Pool::new(memory_limit)))
-            .with_disk_manager_builder(disk)
-            .build_arc()
-            .map_err(from_datafusion)?;
+        let cache = Cache::new(memory_limit / 4);
+        let pool = Arc::new(Pool::new(memory_limit, cache.clone()));
         Ok(Self(Arc::new(Resources {
             settings,
             memory_limit,
-            environment,
-            spill_folder,
-            cache: Cache::new(memory_limit / 4),
-            runtime: Mutex::default(),
+            pool,
+            cache,
             keeper: Keeper::default(),
             encoders: OnceLock::new(),
         })))
@@ -98,17 +79,6 @@ fn available_memory() -> usize {
 }
 
 impl Resources {
-    pub fn runtime(&self) -> Result<Handle> {
-        let mut runtime = lock(&self.runtime);
-        let runtime = match &mut *runtime {
-            Some(runtime) => runtime,
-            None => runtime.insert(
-                tokio::runtime::Builder::new_multi_thread().worker_threads(self.settings.threads.get()).build()?,
-            ),
-        };
-        Ok(runtime.handle().clone())
-    }
-
     pub fn encoders(&self) -> Result<&ThreadPool> {
         let start = || {
             ThreadPoolBuilder::new()
@@ -117,23 +87,5 @@ impl Resources {
                 .map_err(|cause| Error::new(code::INTERNAL, cause))
         };
         self.encoders.get_or_init(start).as_ref().map_err(Error::clone)
-    }
-
-    pub fn task_context(&self) -> Arc<TaskContext> {
-        // What a sort sets aside for merging must leave it something to sort with under a low limit.
-        let for_merging = (self.memory_limit / self.settings.threads / 16).min(10 << 20);
-        let config = SessionConfig::new()
-            .with_batch_size(self.settings.batch_rows.get())
-            .with_sort_spill_reservation_bytes(for_merging);
-        Arc::new(TaskContext::default().with_session_config(config).with_runtime(self.environment.clone()))
-    }
-}
-
-impl Drop for Resources {
-    fn drop(&mut self) {
-        // The last handle may go on one of the runtime's own threads, which cannot wait for the others.
-        if let Some(runtime) = lock(&self.runtime).take() {
-            runtime.shutdown_background();
-        }
     }
 }

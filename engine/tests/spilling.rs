@@ -9,30 +9,70 @@ use aggrow::{Engine, Query, Settings, Source};
 use aggrow_datasets::{Dataset, Generator};
 use common::{engine, run};
 
-#[test]
-fn group_and_sort_spill() {
-    let source =
-        Source::Supplied(Arc::new(Generator { dataset: Dataset::Entries, rows: 60_000, seed: 1, is_untidy: true }));
-    let settings = Settings {
-        memory_limit: Some(4 << 20),
-        threads: 2.try_into().unwrap(),
-        batch_rows: 512.try_into().unwrap(),
-        ..Settings::default()
-    };
-    let limited = Engine::new(settings).unwrap();
-    for (pipeline, is_ordered) in [
-        ("[{$group: {_id: '$_id', n: {$sum: '$amount'}, last: {$last: '$region'}}}]", false),
-        ("[{$group: {_id: {$mod: ['$_id', 5000]}, all: {$push: '$$ROOT'}}}]", false),
-        ("[{$group: {_id: {$mod: ['$_id', 5000]}, all: {$push: '$$ROOT'}}}, {$sort: {_id: 1}}]", true),
-        ("[{$sort: {region: 1, fiscal_year: -1}}]", true),
-    ] {
-        let [mut expected, mut found] = [&engine(), &limited].map(|engine| run(engine, &source, pipeline).unwrap());
-        if !is_ordered {
-            expected.sort();
-            found.sort();
-        }
-        assert!(found == expected, "{pipeline}");
-        let analysis = limited.plan(&Query::parse(source.clone(), pipeline).unwrap()).unwrap().analyze().unwrap();
-        assert!(analysis.contains("spill_count=") && !analysis.contains("spill_count=0"), "{analysis}");
+fn entries(rows: u64) -> Source {
+    Source::Supplied(Arc::new(Generator { dataset: Dataset::Entries, rows, seed: 1, is_untidy: true }))
+}
+
+fn settings(limit: usize) -> Settings {
+    let (threads, batch_rows) = (2.try_into().unwrap(), 512.try_into().unwrap());
+    Settings { memory_limit: Some(limit), threads, batch_rows, ..Settings::default() }
+}
+
+/// The pipeline's first stage must spill.
+fn check(pipeline: &str, is_ordered: bool) {
+    let (source, limited) = (entries(30_000), Engine::new(settings(256 << 10)).unwrap());
+    let [mut expected, mut found] = [&engine(), &limited].map(|engine| run(engine, &source, pipeline).unwrap());
+    if !is_ordered {
+        expected.sort();
+        found.sort();
     }
+    assert!(!found.is_empty() && found == expected, "{pipeline}");
+    let query = Query::parse(source, pipeline).unwrap();
+    let analysis = limited.plan(&query).unwrap().analyze().unwrap();
+    assert!(analysis.contains("spill_count="), "{analysis}");
+    let refusal = limited.plan(&Query { may_spill: false, ..query }).unwrap().analyze().unwrap_err();
+    assert_eq!(refusal.code(), 292, "{pipeline}");
+}
+
+#[test]
+fn groups_spill() {
+    check("[{$group: {_id: '$_id', n: {$sum: '$amount'}, last: {$last: '$region'}}}]", false);
+    check("[{$group: {_id: {$mod: ['$_id', 5000]}, all: {$push: '$$ROOT'}}}]", false);
+    check("[{$group: {_id: {$mod: ['$_id', 5000]}, all: {$push: '$$ROOT'}}}, {$sort: {_id: 1}}]", true);
+}
+
+#[test]
+fn giant_groups_are_counted_in_shares() {
+    let sets = "ids: {$addToSet: '$_id'}, n: {$sum: 1}, amounts: {$addToSet: '$amount'}";
+    let sizes = "{$project: {ids: {$size: '$ids'}, n: 1, amounts: {$size: '$amounts'}}}";
+    check(&format!("[{{$group: {{_id: null, {sets}}}}}, {sizes}]"), false);
+    check(&format!("[{{$group: {{_id: {{$min: ['$_id', 3000]}}, {sets}}}}}, {sizes}]"), false);
+}
+
+#[test]
+fn sorts_spill() {
+    check("[{$sort: {region: 1, fiscal_year: -1}}]", true);
+    check("[{$sort: {amount: -1}}, {$limit: 20000}]", true);
+}
+
+#[test]
+fn no_query_loses_a_race_for_the_pool() {
+    let (source, shared) = (entries(1500), Engine::new(settings(1 << 20)).unwrap());
+    let pipelines = [
+        "[{$sort: {region: 1, amount: -1}}]",
+        "[{$group: {_id: {$mod: ['$_id', 50]}, all: {$push: '$$ROOT'}}}, {$sort: {_id: 1}}]",
+    ];
+    let expected = pipelines.map(|pipeline| run(&engine(), &source, pipeline).unwrap());
+    std::thread::scope(|scope| {
+        for (pipeline, expected) in pipelines.iter().zip(&expected).cycle().take(200) {
+            scope.spawn(|| assert!(run(&shared, &source, pipeline).unwrap() == *expected));
+        }
+    });
+}
+
+#[test]
+fn a_folder_that_cannot_take_spills_is_named() {
+    let limited = Engine::new(Settings { temp_dir: "/no/such/folder".into(), ..settings(0) }).unwrap();
+    let error = run(&limited, &entries(100), "[{$sort: {amount: 1}}]").unwrap_err();
+    assert!(error.message().starts_with("cannot spill to /no/such/folder"), "{error}");
 }

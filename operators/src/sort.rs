@@ -9,6 +9,7 @@ use aggrow_document::text::join;
 use aggrow_document::{Column, Document, Kind, Name, Need, Path, Result, Value, code, ensure, fail, sort_key};
 
 use crate::collation::Collation;
+use crate::group::ordering::RowOrder;
 
 #[derive(Clone, Debug)]
 pub struct SortOrder {
@@ -120,6 +121,11 @@ impl SortOrder {
         self.keys.iter().zip(keys).for_each(|(key, values)| sort_key::append(out, values.get(row), key.descending));
         out.extend_from_slice(&ordinal.to_be_bytes());
     }
+}
+
+/// The rows in the order of their keys, of which there is at least one, and among equals in their own.
+pub fn sorted_rows(keys: &[Column], descending: &[bool]) -> Vec<u32> {
+    RowOrder::new(keys, descending).sorted(keys[0].len())
 }
 
 /// A number for each row that is never higher for a row that sorts earlier.

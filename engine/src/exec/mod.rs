@@ -11,7 +11,7 @@ mod record_batches;
 mod replay;
 mod scan;
 mod slice;
-mod sort_keys;
+mod sort;
 mod stats;
 mod streaming;
 mod top_k;
@@ -35,11 +35,6 @@ pub trait Operator: Display + Send + Sync {
 
     /// What `explain --analyze` adds to the line.
     fn report(&self) -> Option<String> {
-        None
-    }
-
-    /// How it feeds DataFusion's sort, if that is its job.
-    fn as_sort_keys(&self) -> Option<&sort_keys::SortKeys> {
         None
     }
 }

@@ -3,10 +3,10 @@
 //! Between two of our nodes, morsels of columns pass directly. Record batches appear only beside DataFusion's own.
 
 use std::fmt;
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 
 use aggrow_document::Result;
-use aggrow_translator::{document_schema, keyed_schema};
+use aggrow_translator::document_schema;
 use datafusion_common::tree_node::TreeNodeRecursion;
 use datafusion_execution::{SendableRecordBatchStream, TaskContext};
 use datafusion_physical_expr::{EquivalenceProperties, Partitioning, PhysicalExpr};
@@ -14,7 +14,7 @@ use datafusion_physical_plan::execution_plan::{Boundedness, EmissionType};
 use datafusion_physical_plan::metrics::{ExecutionPlanMetricsSet, MetricBuilder, MetricsSet};
 use datafusion_physical_plan::{DisplayAs, DisplayFormatType, ExecutionPlan, PlanProperties};
 
-use super::record_batches::{self, Streams};
+use super::record_batches;
 use super::{Operator, Site};
 use crate::run::{Clock, Flow, Morsel, Task};
 
@@ -23,18 +23,14 @@ use crate::run::{Clock, Flow, Morsel, Task};
 pub struct Input(pub Arc<dyn ExecutionPlan>);
 
 impl Input {
-    pub fn open(&self, task: &Arc<Task>) -> Result<Flow> {
-        match self.0.downcast_ref::<OperatorExec>() {
-            Some(ours) => ours.shared.open(),
-            None => record_batches::read(&self.0, task),
-        }
+    pub fn open(&self, _: &Arc<Task>) -> Result<Flow> {
+        self.0.downcast_ref::<OperatorExec>().expect("every node of a plan is ours").shared.open()
     }
 }
 
 pub struct OperatorExec {
     shared: Arc<Shared>,
     properties: Arc<PlanProperties>,
-    streams: OnceLock<Streams>,
 }
 
 pub struct Shared {
@@ -44,18 +40,15 @@ pub struct Shared {
 
 impl OperatorExec {
     pub fn new(operator: Arc<dyn Operator>, inputs: Vec<Input>, task: Arc<Task>) -> Self {
-        let (schema, partitions) = match operator.as_sort_keys() {
-            Some(_) => (keyed_schema(), task.threads),
-            None => (document_schema(), 1),
-        };
         let properties = PlanProperties::new(
-            EquivalenceProperties::new(schema),
-            Partitioning::UnknownPartitioning(partitions),
+            EquivalenceProperties::new(document_schema()),
+            Partitioning::UnknownPartitioning(1),
             EmissionType::Both,
             Boundedness::Bounded,
         );
-        let site = Site { task, inputs, metrics: ExecutionPlanMetricsSet::new() };
-        Self { shared: Arc::new(Shared { operator, site }), properties: Arc::new(properties), streams: OnceLock::new() }
+        let metrics = ExecutionPlanMetricsSet::new();
+        let site = Site { task: task.of_operator(&metrics).into(), inputs, metrics };
+        Self { shared: Arc::new(Shared { operator, site }), properties: Arc::new(properties) }
     }
 }
 
@@ -114,8 +107,8 @@ impl ExecutionPlan for OperatorExec {
         Ok(Arc::new(Self::new(operator.clone(), children.into_iter().map(Input).collect(), site.task.clone())))
     }
 
-    fn execute(&self, partition: usize, _: Arc<TaskContext>) -> datafusion_common::Result<SendableRecordBatchStream> {
-        self.streams.get_or_init(|| Streams::new(self.shared.clone(), &self.properties)).take(partition)
+    fn execute(&self, _: usize, _: Arc<TaskContext>) -> datafusion_common::Result<SendableRecordBatchStream> {
+        Ok(record_batches::stream(self.shared.clone()))
     }
 
     fn metrics(&self) -> Option<MetricsSet> {

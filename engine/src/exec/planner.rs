@@ -5,12 +5,8 @@ use std::sync::Arc;
 
 use aggrow_document::{Need, Result};
 use aggrow_storage::Collection;
-use aggrow_translator::{Action, KEY, Node, Operation, ScanSpec, Source, Stage};
+use aggrow_translator::{Action, Node, Operation, ScanSpec, Slice, Source, Stage};
 use datafusion_expr::LogicalPlan;
-use datafusion_physical_expr::expressions::col;
-use datafusion_physical_expr::{LexOrdering, PhysicalSortExpr};
-use datafusion_physical_plan::sorts::sort::SortExec;
-use datafusion_physical_plan::sorts::sort_preserving_merge::SortPreservingMergeExec;
 
 use super::documents::Documents;
 use super::facet::Facet;
@@ -21,7 +17,7 @@ use super::out::Out;
 use super::replay::{Feed, Replay, Shelf};
 use super::scan::Scanner;
 use super::slice::Slicer;
-use super::sort_keys::SortKeys;
+use super::sort::Sort;
 use super::stats::Stats;
 use super::streaming::Streaming;
 use super::top_k::Top;
@@ -29,7 +25,10 @@ use super::union::Union;
 use super::window::{AutoBucketer, Densifier, Window};
 use super::{Input, Operator};
 use crate::catalog::Catalog;
-use crate::run::{Spool, Task, from_datafusion};
+use crate::run::{Spool, Task};
+
+/// Generous room for one of the documents that a top-k keeps.
+const BYTES_PER_LEADER: usize = 16 << 10;
 
 pub fn plan(logical: &LogicalPlan, catalog: &Catalog, task: &Arc<Task>) -> Result<Input> {
     Planner { catalog, task, feed: None, shelf: None }.plan(logical)
@@ -67,8 +66,7 @@ impl Planner<'_> {
     pub fn plan(&self, logical: &LogicalPlan) -> Result<Input> {
         let Some(Node { operation, inputs }) = our_node(logical) else {
             let LogicalPlan::Sort(sort) = logical else { unreachable!("a sort is the only stock node in a plan") };
-            let keyed = self.plan(&sort.input)?;
-            return if self.task.is_inline { Ok(keyed) } else { sort_by_key(keyed).map_err(from_datafusion) };
+            return self.plan(&sort.input);
         };
         let Stage { action, origin, output } = match &**operation {
             Operation::Scan(source, spec) => return self.scan(source, spec.clone()),
@@ -82,12 +80,15 @@ impl Planner<'_> {
         };
         match action {
             Action::Group(grouping) => self.node(Group { grouping, origin }, inputs),
-            // DataFusion's sort runs on threads of its own.
-            Action::Sort(order) if self.task.is_inline => {
-                self.node(Top { order, limit: usize::MAX, origin, output, scanner: None }, inputs)
-            }
-            Action::Sort(order) => self.node(SortKeys { order, origin, output }, inputs),
+            Action::Sort(order) => self.node(Sort { order, origin, output }, inputs),
             Action::Slice(slice) => self.node(Slicer(slice), inputs),
+            // The leaders of a top-k cannot spill.
+            Action::TopK(order, limit)
+                if limit > self.task.resources.memory_limit / self.task.threads / BYTES_PER_LEADER =>
+            {
+                let sorted = self.node(Sort { order, origin, output }, inputs)?;
+                Ok(self.node_over(Arc::new(Slicer(Slice { skip: 0, limit: Some(limit as u64) })), vec![sorted]))
+            }
             Action::TopK(order, limit) => {
                 let seekable = self.bare_scan(&inputs[0])?.filter(|(collection, _)| collection.is_seekable());
                 let scanner = seekable.map(|(collection, spec)| {
@@ -176,11 +177,4 @@ impl Planner<'_> {
     fn node_over(&self, operator: Arc<dyn Operator>, inputs: Vec<Input>) -> Input {
         Input(Arc::new(OperatorExec::new(operator, inputs, self.task.clone())))
     }
-}
-
-/// Sorts each partition, spilling if need be, and merges them.
-fn sort_by_key(Input(keyed): Input) -> datafusion_common::Result<Input> {
-    let ordering = LexOrdering::from([PhysicalSortExpr::new_default(col(KEY, &keyed.schema())?)]);
-    let sorted = SortExec::new(ordering.clone(), keyed).with_preserve_partitioning(true);
-    Ok(Input(Arc::new(SortPreservingMergeExec::new(ordering, Arc::new(sorted)))))
 }

@@ -12,7 +12,7 @@ use crate::run::{Flow, Sink, streaming, until_failure};
 pub struct Streaming(pub Stage);
 
 impl Streaming {
-    fn apply(&self, documents: &Column, sink: Sink) -> Result<()> {
+    pub fn apply(&self, documents: &Column, sink: Sink) -> Result<()> {
         let Stage { action, origin, output } = &self.0;
         let compute = |documents: &Column| match action {
             Action::Match(predicate) => {

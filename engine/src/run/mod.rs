@@ -3,8 +3,11 @@
 mod array;
 mod broadcast;
 mod clock;
+mod merge;
 mod ordered;
+mod pages;
 mod parallel;
+mod sorter;
 mod spill;
 mod spool;
 mod task;
@@ -15,14 +18,19 @@ use aggrow_document::{Column, Result};
 pub use array::{MAX_ARRAY_BYTES, collect_array};
 pub use broadcast::broadcast;
 pub use clock::Clock;
+pub use merge::merge;
 pub use ordered::in_order;
-pub use parallel::{catching, fold, lock, worker_thread};
-pub use spill::{SpillFile, SpillFolder};
+pub use pages::{Block, PARTITIONS, Page, concat, deal, hold_whole};
+pub use parallel::{catching, fold, lock, map_in_parallel, worker_thread};
+pub use sorter::Sorter;
+pub use spill::SpillFile;
 pub use spool::Spool;
 pub use task::{Cancellation, Task, from_datafusion, interrupted};
 
 /// Batches that are there already are handed out about this many rows at a time, since each morsel has its costs.
 const ROWS_PER_MORSEL: usize = 1 << 16;
+/// A batch that is about to be copied is first cut to about this weight.
+const BATCH_BYTES: usize = 2 << 20;
 
 /// Takes each batch of a morsel. An error stops the morsel.
 pub type Sink<'a> = &'a mut dyn FnMut(Column) -> Result<()>;
@@ -36,6 +44,12 @@ pub type Flow = Box<dyn Iterator<Item = Result<Morsel>> + Send>;
 /// A morsel of documents that are already there.
 pub fn ready(documents: Column) -> Morsel {
     Box::new(move |sink| if documents.is_empty() { Ok(()) } else { sink(documents) })
+}
+
+/// Hands on a column of any length in batches of so many rows.
+pub fn in_batches(documents: &Column, rows: usize, sink: Sink) -> Result<()> {
+    let len = documents.len();
+    (0..len).step_by(rows).try_for_each(|start| sink(documents.slice(start, rows.min(len - start))))
 }
 
 /// The flow with each batch passed through `stage`, on whichever thread runs its morsel.

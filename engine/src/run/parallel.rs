@@ -54,8 +54,9 @@ pub fn fold<I: Send, S: Send>(
     };
     let states = thread::scope(|scope| {
         let run = &run;
-        let others = (1..threads).map(|worker| worker_thread().spawn_scoped(scope, move || run(worker)));
-        let others = others.collect::<std::io::Result<Vec<_>>>()?;
+        // A thread that cannot be started only costs time.
+        let others = (1..threads).map_while(|worker| worker_thread().spawn_scoped(scope, move || run(worker)).ok());
+        let others: Vec<_> = others.collect();
         let mut states = vec![run(0)];
         for other in others {
             states.push(
@@ -65,4 +66,21 @@ pub fn fold<I: Send, S: Send>(
         Ok(states)
     });
     lock(&failures).drain(..).min_by_key(|(position, _)| *position).map_or(states, |(_, error)| Err(error))
+}
+
+/// Works through the items on all of the task's threads, and gives the results in order.
+pub fn map_in_parallel<I: Send, T: Send>(
+    task: &Task,
+    items: impl Iterator<Item = I> + Send,
+    work: impl Fn(I) -> Result<T> + Sync,
+) -> Result<Vec<T>> {
+    let results = fold(
+        task,
+        items.map(Ok),
+        |_| Vec::new(),
+        |results, index, item| work(item).map(|result| results.push((index, result))),
+    );
+    let mut results: Vec<_> = results?.into_iter().flatten().collect();
+    results.sort_by_key(|(index, _)| *index);
+    Ok(results.into_iter().map(|(_, result)| result).collect())
 }

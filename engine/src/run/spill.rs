@@ -1,92 +1,115 @@
 //! Spill files. They have no name, so nobody else can open them and they vanish however the process ends.
 
 use std::fs::File;
-use std::io::{self, Write};
+use std::io;
+use std::ops::Range;
 use std::os::unix::fs::FileExt;
-use std::path::{Path, PathBuf};
-use std::pin::Pin;
-use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, Mutex, Once, OnceLock, Weak};
 
-use bytes::Bytes;
-use datafusion_execution::{SpillWriter, TempFileFactory};
-use futures::Stream;
+use aggrow_document::{Error, Result, code, error};
+use datafusion_physical_plan::metrics::{Count, ExecutionPlanMetricsSet, MetricBuilder};
 
-const READ_BYTES: u64 = 256 << 10;
+use super::lock;
+use crate::engine::Resources;
 
-#[derive(Debug)]
-pub struct SpillFolder(pub PathBuf);
+/// A file is freed only as a whole, so an operator moves on to a new one now and then.
+const FILE_BYTES: usize = 1 << 30;
 
-#[derive(Clone)]
-pub struct SpillFile(Arc<Shared>);
+/// One operator's way to the disk.
+pub struct Spiller {
+    resources: Arc<Resources>,
+    /// Whether the query may use the disk at all.
+    is_allowed: bool,
+    warning: Arc<Once>,
+    metrics: ExecutionPlanMetricsSet,
+    /// How often it has spilled, and how many bytes.
+    counts: OnceLock<(Count, Count)>,
+    file: Mutex<Weak<SpillFile>>,
+}
 
-struct Shared {
+pub struct SpillFile {
     file: File,
     len: AtomicU64,
-    folder: PathBuf,
 }
 
-fn naming(folder: &Path, error: &io::Error) -> io::Error {
-    io::Error::new(error.kind(), format!("cannot spill to {}: {error}", folder.display()))
-}
+impl Spiller {
+    pub fn new(resources: Arc<Resources>) -> Self {
+        let (metrics, warning) = (ExecutionPlanMetricsSet::new(), Arc::new(Once::new()));
+        Self { resources, is_allowed: true, warning, metrics, counts: OnceLock::new(), file: Mutex::default() }
+    }
 
-impl SpillFolder {
-    pub fn create(&self) -> io::Result<SpillFile> {
-        let file = tempfile::tempfile_in(&self.0).map_err(|error| naming(&self.0, &error))?;
-        Ok(SpillFile(Arc::new(Shared { file, len: AtomicU64::new(0), folder: self.0.clone() })))
+    /// That of another operator of the same query.
+    pub fn reporting_to(&self, metrics: &ExecutionPlanMetricsSet, is_allowed: bool) -> Self {
+        let (metrics, warning) = (metrics.clone(), self.warning.clone());
+        Self { metrics, warning, is_allowed, ..Self::new(self.resources.clone()) }
+    }
+
+    pub fn has_spilled(&self) -> bool {
+        self.counts.get().is_some()
+    }
+
+    pub fn refusal() -> Error {
+        error!(292, "the query outgrew the memory limit, and allowDiskUse: false forbids it to spill")
+    }
+
+    /// Begins one spill, and gives a file for it that others may be appending to as well.
+    pub fn begin(&self) -> Result<Arc<SpillFile>> {
+        let mut current = lock(&self.file);
+        let written = self.counts.get().map_or(0, |(_, bytes)| bytes.value());
+        let file = match current.upgrade().filter(|file| file.len.load(Relaxed) < FILE_BYTES.max(written / 8) as u64) {
+            Some(file) => file,
+            None => self.create()?,
+        };
+        *current = Arc::downgrade(&file);
+        self.counts().0.add(1);
+        Ok(file)
+    }
+
+    /// Like [`Spiller::begin`], with a file that nobody else writes.
+    pub fn begin_alone(&self) -> Result<Arc<SpillFile>> {
+        self.create().inspect(|_| self.counts().0.add(1))
+    }
+
+    fn create(&self) -> Result<Arc<SpillFile>> {
+        if !self.is_allowed {
+            return Err(Self::refusal());
+        }
+        let folder = &self.resources.settings.temp_dir;
+        self.warning.call_once(|| {
+            let limit = self.resources.memory_limit >> 20;
+            tracing::warn!("the memory limit of {limit} MiB is reached, so a query spills to {}", folder.display());
+        });
+        let file = tempfile::tempfile_in(folder).map_err(|cause| self.failure(&cause))?;
+        Ok(Arc::new(SpillFile { file, len: 0.into() }))
+    }
+
+    /// Returns where the bytes start.
+    pub fn append(&self, file: &SpillFile, bytes: &[u8]) -> Result<u64> {
+        let start = file.len.fetch_add(bytes.len() as u64, Relaxed);
+        file.file.write_all_at(bytes, start).map_err(|cause| self.failure(&cause))?;
+        self.counts().1.add(bytes.len());
+        Ok(start)
+    }
+
+    fn counts(&self) -> &(Count, Count) {
+        let metric = || MetricBuilder::new(&self.metrics);
+        self.counts.get_or_init(|| (metric().spill_count(0), metric().spilled_bytes(0)))
+    }
+
+    fn failure(&self, cause: &io::Error) -> Error {
+        let is_full = matches!(cause.kind(), io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded);
+        let (code, folder) =
+            (if is_full { 14031 } else { code::FILE_STREAM_FAILED }, &self.resources.settings.temp_dir);
+        error!(code, "cannot spill to {}: {cause}", folder.display())
     }
 }
 
 impl SpillFile {
-    /// Returns where the bytes went.
-    pub fn append(&self, bytes: &[u8]) -> io::Result<std::ops::Range<u64>> {
-        let start = self.0.len.fetch_add(bytes.len() as u64, Ordering::Relaxed);
-        self.0.file.write_all_at(bytes, start).map_err(|error| naming(&self.0.folder, &error))?;
-        Ok(start..start + bytes.len() as u64)
-    }
-
-    pub fn read(&self, range: std::ops::Range<u64>) -> io::Result<Vec<u8>> {
+    pub fn read(&self, range: Range<u64>) -> Result<Vec<u8>> {
         let mut bytes = vec![0; (range.end - range.start) as usize];
-        self.0.file.read_exact_at(&mut bytes, range.start).map(|()| bytes)
-    }
-}
-
-impl TempFileFactory for SpillFolder {
-    fn create_temp_file(&self, _: &str) -> datafusion_common::Result<Arc<dyn datafusion_execution::SpillFile>> {
-        Ok(Arc::new(self.create()?))
-    }
-}
-
-impl datafusion_execution::SpillFile for SpillFile {
-    fn size(&self) -> Option<u64> {
-        Some(self.0.len.load(Ordering::Relaxed))
-    }
-
-    fn read_stream(
-        &self,
-    ) -> datafusion_common::Result<Pin<Box<dyn Stream<Item = datafusion_common::Result<Bytes>> + Send>>> {
-        let (file, len) = (self.clone(), self.0.len.load(Ordering::Relaxed));
-        let read = move |start: u64| Ok(file.read(start..len.min(start + READ_BYTES))?.into());
-        Ok(Box::pin(futures::stream::iter((0..len).step_by(READ_BYTES as usize).map(read))))
-    }
-
-    fn open_writer(&self) -> datafusion_common::Result<Box<dyn SpillWriter>> {
-        Ok(Box::new(self.clone()))
-    }
-}
-
-impl Write for SpillFile {
-    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        self.append(bytes).map(|_| bytes.len())
-    }
-
-    fn flush(&mut self) -> io::Result<()> {
-        Ok(())
-    }
-}
-
-impl SpillWriter for SpillFile {
-    fn finish(&mut self) -> datafusion_common::Result<()> {
-        Ok(())
+        self.file.read_exact_at(&mut bytes, range.start)?;
+        Ok(bytes)
     }
 }

@@ -1,35 +1,30 @@
 //! Batches that are kept to be read again.
 
-use std::ops::Range;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 use aggrow_document::{Column, Result};
-use arrow_buffer::Buffer;
-use datafusion_execution::memory_pool::MemoryReservation;
 
-use super::{Flow, Morsel, ROWS_PER_MORSEL, Sink, SpillFile, Task, fold, lock};
+use super::pages::{Page, hold_whole};
+use super::{Flow, Morsel, ROWS_PER_MORSEL, Sink, Task, fold};
 
 /// A batch that keeps more than this alive for each row may be a sliver of its buffers, and is worth a copy.
 const LOOSE_BYTES_PER_ROW: usize = 128;
 
 /// Holds batches in order: in memory while the pool allows, and otherwise in a spill file.
 pub struct Spool {
-    batches: Vec<Held>,
+    pages: Vec<Page>,
     rows: usize,
     task: Arc<Task>,
-    reservation: MemoryReservation,
-    file: Mutex<Option<SpillFile>>,
 }
 
-enum Held {
-    InMemory(Column),
-    Spilled { file: SpillFile, bytes: Range<u64>, rows: usize },
+/// The batch, or a copy if it keeps alive much more than its own values.
+pub fn tightened(batch: Column) -> Column {
+    if batch.memory_size() > LOOSE_BYTES_PER_ROW * batch.len() { batch.compacted() } else { batch }
 }
 
 impl Spool {
     pub fn new(task: &Arc<Task>) -> Self {
-        let reservation = task.reserve("Spool", true);
-        Self { batches: Vec::new(), rows: 0, task: task.clone(), reservation, file: Mutex::default() }
+        Self { pages: Vec::new(), rows: 0, task: task.clone() }
     }
 
     /// Runs a flow on all of the task's threads, and holds its batches.
@@ -39,50 +34,35 @@ impl Spool {
             task,
             flow,
             |_| Vec::new(),
-            |held, index, morsel| morsel(&mut |batch| spool.hold(batch).map(|batch| held.push((index, batch)))),
+            |held, index, morsel| morsel(&mut |batch| spool.hold(batch).map(|page| held.push((index, page)))),
         );
         let mut held: Vec<_> = held?.into_iter().flatten().collect();
         held.sort_by_key(|(index, _)| *index);
-        held.into_iter().for_each(|(_, batch)| spool.append(batch));
+        held.into_iter().for_each(|(_, page)| spool.append(page));
         Ok(spool)
     }
 
     /// Adds a batch, unless it is empty.
     pub fn push(&mut self, batch: Column) -> Result<()> {
-        self.hold(batch).map(|batch| self.append(batch))
+        self.hold(batch).map(|page| self.append(page))
     }
 
-    fn append(&mut self, batch: Held) {
-        let rows = match &batch {
-            Held::InMemory(batch) => batch.len(),
-            Held::Spilled { rows, .. } => *rows,
-        };
-        self.rows += rows;
-        self.batches.extend((rows > 0).then_some(batch));
+    fn hold(&self, batch: Column) -> Result<Page> {
+        hold_whole(&self.task, vec![tightened(batch)])
     }
 
-    fn hold(&self, batch: Column) -> Result<Held> {
-        let batch = if batch.memory_size() > LOOSE_BYTES_PER_ROW * batch.len() { batch.compacted() } else { batch };
-        // A spool never gives memory back, so it leaves most of it to the stages that read from it.
-        let is_modest = self.reservation.size() + batch.memory_size() <= self.task.resources.memory_limit / 4;
-        if is_modest && self.reservation.try_grow(batch.memory_size()).is_ok() {
-            return Ok(Held::InMemory(batch));
-        }
-        let file = match &mut *lock(&self.file) {
-            Some(file) => file.clone(),
-            none => none.insert(self.task.resources.spill_folder.create()?).clone(),
-        };
-        let mut bytes = Vec::new();
-        batch.serialize(&mut bytes);
-        Ok(Held::Spilled { bytes: file.append(&bytes)?, file, rows: batch.len() })
+    fn append(&mut self, page: Page) {
+        self.rows += page.rows().len();
+        self.pages.extend(Some(page).filter(|page| !page.rows().is_empty()));
     }
 
-    pub fn has_spilled(&self) -> bool {
-        lock(&self.file).is_some()
+    /// The bytes that it takes, if all of it is in memory.
+    pub fn resident_bytes(&self) -> Option<usize> {
+        self.pages.iter().map(Page::resident_bytes).sum()
     }
 
     pub fn batch_count(&self) -> usize {
-        self.batches.len()
+        self.pages.len()
     }
 
     pub fn row_count(&self) -> usize {
@@ -90,12 +70,7 @@ impl Spool {
     }
 
     pub fn batch(&self, index: usize) -> Result<Column> {
-        Ok(match &self.batches[index] {
-            Held::InMemory(batch) => batch.clone(),
-            Held::Spilled { file, bytes, rows } => {
-                Column::deserialize(&mut Buffer::from_vec(file.read(bytes.clone())?), *rows)
-            }
-        })
+        Ok(self.pages[index].load()?.remove(0))
     }
 
     pub fn batches(&self) -> impl Iterator<Item = Result<Column>> {

@@ -5,19 +5,33 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use aggrow_document::{Error, Result, code, error};
 use datafusion_common::DataFusionError;
-use datafusion_execution::memory_pool::{MemoryConsumer, MemoryReservation};
+use datafusion_execution::memory_pool::{MemoryConsumer, MemoryPool, MemoryReservation};
+use datafusion_physical_plan::metrics::ExecutionPlanMetricsSet;
 
+use super::spill::Spiller;
 use crate::Query;
 use crate::engine::Resources;
+use crate::pool::Allowance;
 
+/// What each thread decodes and prints needs about this much of the limit, so a low one is worked on by few threads.
+const BYTES_PER_THREAD: usize = 96 << 20;
+const MIN_THREADS: usize = 3;
+/// More than this at a time gains nothing, as it is far beyond the cache.
+const MAX_WORKING_BYTES: usize = 64 << 20;
+
+#[derive(Clone)]
 pub struct Task {
     pub resources: Arc<Resources>,
     pub threads: usize,
     pub batch_rows: usize,
     /// Whether it is one of many small runs within a query, for which starting a thread would cost more than it gains.
     pub is_inline: bool,
-    /// Whether it may use the disk when memory runs out.
+    /// Whether its operators may use the disk when memory runs out. Finished results always may.
     pub may_spill: bool,
+    pub spiller: Arc<Spiller>,
+    allowance: Arc<dyn MemoryPool>,
+    /// It covers the operator's pages if they may not spill.
+    pages: Option<Arc<MemoryReservation>>,
     cancellation: Cancellation,
     /// The task's own end, which must not stop the others that share its cancellation.
     is_cancelled: Arc<AtomicBool>,
@@ -39,33 +53,39 @@ impl Cancellation {
 
 impl Task {
     pub fn new(resources: Arc<Resources>) -> Self {
-        let (threads, batch_rows) = (resources.settings.threads.get(), resources.settings.batch_rows.get());
+        Self::with_options(resources, true, Cancellation::default())
+    }
+
+    pub fn of_query(resources: Arc<Resources>, query: &Query) -> Self {
+        Self::with_options(resources, query.may_spill, query.cancellation.clone())
+    }
+
+    fn with_options(resources: Arc<Resources>, may_spill: bool, cancellation: Cancellation) -> Self {
         Self {
-            resources,
-            threads,
-            batch_rows,
+            threads: resources.settings.threads.get().min(MIN_THREADS.max(resources.memory_limit / BYTES_PER_THREAD)),
+            batch_rows: resources.settings.batch_rows.get(),
             is_inline: false,
-            may_spill: true,
-            cancellation: Cancellation::default(),
+            may_spill,
+            spiller: Arc::new(Spiller::new(resources.clone())),
+            pages: None,
+            allowance: Arc::new(Allowance { pool: resources.pool.clone(), may_spill }),
+            resources,
+            cancellation,
             is_cancelled: Arc::default(),
         }
     }
 
-    pub fn of_query(resources: Arc<Resources>, query: &Query) -> Self {
-        Self { may_spill: query.may_spill, cancellation: query.cancellation.clone(), ..Self::new(resources) }
+    /// The same task for one operator, whose spills go into its own metrics.
+    #[must_use]
+    pub fn of_operator(&self, metrics: &ExecutionPlanMetricsSet) -> Self {
+        let pages = (!self.may_spill).then(|| self.reserve("pages", true).into());
+        Self { spiller: self.spiller.reporting_to(metrics, self.may_spill).into(), pages, ..self.clone() }
     }
 
     /// The same task, for work that one of its threads does alone.
     #[must_use]
     pub fn inline(&self) -> Self {
-        Self {
-            resources: self.resources.clone(),
-            threads: 1,
-            is_inline: true,
-            cancellation: self.cancellation.clone(),
-            is_cancelled: self.is_cancelled.clone(),
-            ..*self
-        }
+        Self { threads: 1, is_inline: true, ..self.clone() }
     }
 
     pub fn cancel(&self) {
@@ -81,13 +101,19 @@ impl Task {
         }
     }
 
+    /// One that `can_spill` is refused when the pool runs short. Any other is refused only if it alone is too large.
     pub fn reserve(&self, name: &str, can_spill: bool) -> MemoryReservation {
-        MemoryConsumer::new(name).with_can_spill(can_spill).register(&self.resources.environment.memory_pool)
+        MemoryConsumer::new(name).with_can_spill(can_spill).register(&self.allowance)
     }
 
-    /// How many batches a thread may make before their turn comes. A whole row group's keep every thread busy.
-    pub fn batches_ahead(&self) -> usize {
-        (self.resources.memory_limit / self.threads / (64 << 20)).clamp(1, 16)
+    pub(super) fn unspillable_pages(&self) -> Option<&MemoryReservation> {
+        self.pages.as_deref()
+    }
+
+    /// The weight that a thread should now take on at a time, which leaves room for a few copies.
+    pub fn working_bytes(&self) -> usize {
+        (self.resources.pool.room().max(self.resources.memory_limit / 64) / self.threads / 8)
+            .clamp(1 << 10, MAX_WORKING_BYTES)
     }
 }
 
@@ -97,13 +123,10 @@ pub fn interrupted() -> Error {
 }
 
 pub fn from_datafusion(error: DataFusionError) -> Error {
-    match error.find_root() {
-        DataFusionError::External(ours) if let Some(ours) = ours.downcast_ref::<Error>() => ours.clone(),
+    match error {
         DataFusionError::ResourcesExhausted(detail) => {
-            error!(code::EXCEEDED_MEMORY_LIMIT, "the memory limit is too low for this pipeline ({detail})")
+            error!(code::EXCEEDED_MEMORY_LIMIT, "{detail}, which the memory limit does not allow")
         }
-        DataFusionError::IoError(cause) => error!(code::FILE_STREAM_FAILED, "{cause}"),
-        DataFusionError::ArrowError(cause, _) => error!(code::FILE_STREAM_FAILED, "{cause}"),
         cause => error!(code::INTERNAL, "internal error: {cause}"),
     }
 }

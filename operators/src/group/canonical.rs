@@ -47,9 +47,9 @@ fn hash_sort_key(value: Value) -> u64 {
     FixedState::default().hash_one(key)
 }
 
-/// Which of 256 partitions each row's group belongs to. It depends on the keys' values alone.
+/// A hash of each row's keys, which depends on their values alone.
 #[expect(clippy::redundant_closure, reason = "the closure makes each typed loop inline the hash")]
-pub fn partition(keys: &[Column]) -> Vec<u8> {
+pub fn hashes(keys: &[Column]) -> Vec<u64> {
     let hashes = keys.iter().map(|key| {
         key.map_to_words(
             #[inline(always)]
@@ -60,7 +60,13 @@ pub fn partition(keys: &[Column]) -> Vec<u8> {
         hashes.iter_mut().zip(next).for_each(|(hash, next)| *hash = mix(*hash) ^ next);
         hashes
     };
+    let mut hashes = hashes.reduce(combine).unwrap_or_default();
     // The multiplier differs from the tables', or all of a partition's groups would crowd the same slots.
-    let top_byte = |hash: u64| ((hash ^ hash >> 32).wrapping_mul(0xd6e8_feb8_6659_fd93) >> 56) as u8;
-    hashes.reduce(combine).unwrap_or_default().into_iter().map(top_byte).collect()
+    hashes.iter_mut().for_each(|hash| *hash = (*hash ^ *hash >> 32).wrapping_mul(0xd6e8_feb8_6659_fd93));
+    hashes
+}
+
+/// Which of 256 partitions each row belongs to, by the byte of its hash that is `level` below the highest.
+pub fn partition(keys: &[Column], level: u32) -> Vec<u8> {
+    hashes(keys).into_iter().map(|hash| (hash << (8 * level) >> 56) as u8).collect()
 }

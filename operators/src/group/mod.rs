@@ -3,12 +3,14 @@
 pub(crate) mod accumulation;
 pub(crate) mod accumulators;
 mod canonical;
+mod census;
 pub(crate) mod cutoffs;
 mod fingerprint;
 pub(crate) mod index;
 mod lexicon;
 pub(crate) mod ordering;
 mod parse;
+pub mod rollup;
 mod sensitivity;
 mod shortcut;
 mod table;
@@ -19,6 +21,8 @@ use std::fmt;
 
 use aggrow_document::column::Field;
 use aggrow_document::{Column, Name, Need, Result};
+pub use canonical::hashes;
+pub use census::Census;
 pub use table::Table;
 
 use self::accumulation::{Accumulation, Criterion, FUNCTIONS};
@@ -42,6 +46,8 @@ pub struct Grouping {
     collation: Collation,
     /// Whether a lazy accumulator keeps the document, to evaluate its argument on at the end.
     defers: bool,
+    /// Whether each document holds the states of a group, and is not a row to add.
+    resumes: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -53,6 +59,9 @@ struct Aggregate {
 }
 
 impl Grouping {
+    /// How many levels of partitions the hash of a key has.
+    pub const LEVELS: u32 = u64::BITS / u8::BITS;
+
     #[must_use]
     pub fn collated(self, collation: &Collation) -> Self {
         Self { collation: collation.clone(), ..self }
@@ -76,6 +85,9 @@ impl Grouping {
 
     /// What must be read of each input document.
     pub fn need(&self) -> Need {
+        if self.resumes {
+            return Need::Whole;
+        }
         let mut need = self.order.as_ref().map_or(Need::OUTLINE, SortOrder::need);
         self.keys.iter().for_each(|key| key.add_need(&Need::Whole, &mut need));
         self.aggregates.iter().for_each(|aggregate| aggregate.call.add_need(&aggregate.need, &mut need));
@@ -103,7 +115,7 @@ impl Grouping {
 
     /// The columns that a table takes: the keys, and then each accumulator's.
     pub fn evaluate(&self, documents: &Column) -> Result<Vec<Column>> {
-        self.evaluate_in(&Scope::new(documents))
+        if self.resumes { Ok(rollup::unpack(documents)) } else { self.evaluate_in(&Scope::new(documents)) }
     }
 
     fn evaluate_in(&self, scope: &Scope) -> Result<Vec<Column>> {
@@ -121,10 +133,10 @@ impl Grouping {
         Ok(columns)
     }
 
-    /// Which of 256 partitions each row of a table's inputs or states belongs to.
-    pub fn partition(&self, columns: &[Column]) -> Vec<u8> {
+    /// Which of 256 partitions each row of a table's inputs or states belongs to. Each `level` divides them anew.
+    pub fn partition(&self, columns: &[Column], level: u32) -> Vec<u8> {
         let keys = columns[..self.keys.len()].iter().map(|key| self.collation.keys(key));
-        canonical::partition(&keys.collect::<Vec<_>>())
+        canonical::partition(&keys.collect::<Vec<_>>(), level)
     }
 
     /// Groups each segment of one batch apart. Gives each group's segment and its document, in order of occurrence.

@@ -57,7 +57,7 @@ impl Grouping {
             }
             _ => (None, vec![id]),
         };
-        Self { keys, key_names, aggregates, order: None, collation: Collation::default(), defers: true }
+        Self { keys, key_names, aggregates, order: None, collation: Collation::default(), defers: true, resumes: false }
     }
 }
 

@@ -37,7 +37,7 @@ impl<'a> Table<'a> {
 
     /// Adds rows from [`Grouping::evaluate`] that have consecutive ordinals.
     pub fn update(&mut self, columns: &[Column], first_ordinal: u64) {
-        self.update_some(columns, first_ordinal, |_| true);
+        if self.grouping.resumes { self.merge(columns) } else { self.update_some(columns, first_ordinal, |_| true) }
     }
 
     /// Like [`Table::update`] for the chosen functions alone.
@@ -54,10 +54,28 @@ impl<'a> Table<'a> {
 
     /// Adds rows from [`Table::into_states`].
     pub fn merge(&mut self, states: &[Column]) {
+        self.merge_some(states, |_| false);
+    }
+
+    /// Like [`Table::merge`], but gives back each row's group and the states of the sets that are only counted.
+    pub(super) fn merge_without_counted<'s>(&mut self, states: &'s [Column]) -> (Vec<u32>, Vec<&'s Column>) {
+        let teams = Team::all(self.grouping);
+        self.merge_some(states, |team| teams[team].lead().is_some_and(Aggregate::is_counted_set))
+    }
+
+    /// An accumulator that is left out must have a state of one column.
+    fn merge_some<'s>(
+        &mut self,
+        states: &'s [Column],
+        is_left_out: impl Fn(usize) -> bool,
+    ) -> (Vec<u32>, Vec<&'s Column>) {
         let (keys, rest) = states.split_at(self.key_count);
-        let groups = Groups { of_rows: &self.index.merge(keys, &read_words(&rest[0])), count: self.index.len() };
-        let mut states = rest[1..].iter();
-        self.accumulators.iter_mut().for_each(|(accumulator, ..)| accumulator.merge(groups, &mut states));
+        let (of_rows, mut left_out) = (self.index.merge(keys, &read_words(&rest[0])), Vec::new());
+        let (groups, mut states) = (Groups { of_rows: &of_rows, count: self.index.len() }, rest[1..].iter());
+        for (team, (accumulator, ..)) in self.accumulators.iter_mut().enumerate() {
+            if is_left_out(team) { left_out.extend(states.next()) } else { accumulator.merge(groups, &mut states) }
+        }
+        (of_rows, left_out)
     }
 
     #[must_use]

@@ -46,7 +46,7 @@ impl<'a> Team<'a> {
         }
     }
 
-    fn lead(&self) -> Option<&'a Aggregate> {
+    pub fn lead(&self) -> Option<&'a Aggregate> {
         if let Member::Aggregate(position) = self.members[0] { Some(&self.grouping.aggregates[position]) } else { None }
     }
 

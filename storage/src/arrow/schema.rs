@@ -42,6 +42,7 @@ fn node(field: &Field, level: u8, gap: Gap, next_leaf: &mut usize) -> Result<Nod
             let members = Struct::new(fields.iter().map(member).collect::<Result<_>>()?);
             match field.extension_type_name() {
                 Some("arrow.parquet.variant") => Form::Group(Convention::Variant, members),
+                _ if field.metadata().contains_key("aggrow.mixed") => Form::Group(Convention::Polymorphic, members),
                 _ => Form::Struct(members),
             }
         }

@@ -1,24 +1,26 @@
 //! `$group`. Each thread aggregates alone; what they hold is then merged, partition by partition if it is large.
 
+mod finish;
 mod partitions;
 mod worker;
 
 use std::fmt;
 use std::sync::Arc;
-use std::sync::atomic::AtomicUsize;
-use std::sync::atomic::Ordering::Relaxed;
 
 use aggrow_document::{Column, Result};
 use aggrow_operators::group::{Grouping, Table};
 use aggrow_translator::Origin;
 
-use self::partitions::{Partition, Partitions, Spiller};
+use self::finish::Finisher;
+use self::partitions::Partitions;
 use self::worker::Worker;
 use super::{Operator, Site};
-use crate::run::{Flow, Morsel, Ordinals, Sink, Task, fold, ready, until_failure};
+use crate::run::{Flow, Morsel, Ordinals, Sink, fold, map_in_parallel, ready, until_failure};
 
 /// Tables that together are below this size are quicker to merge on one thread than to deal out.
 const SMALL_BYTES: usize = 32 << 20;
+/// A table or a run of rows exists this many times over while it is dealt out or finished.
+const COPIES: usize = 3;
 
 pub struct Group {
     pub grouping: Grouping,
@@ -26,9 +28,9 @@ pub struct Group {
 }
 
 impl Group {
-    fn consume<'a>(&'a self, site: &'a Site, spiller: &'a Spiller) -> Result<Vec<Worker<'a>>> {
+    fn consume<'a>(&'a self, site: &'a Site) -> Result<Vec<Worker<'a>>> {
         let evaluate = |documents: &Column| self.grouping.evaluate(documents).map_err(|error| self.origin.blame(error));
-        let start = |_| Worker::new(&self.grouping, site.task.reserve("Group", true), spiller);
+        let start = |_| Worker::new(&site.task, &self.grouping);
         fold(&site.task, site.open_input()?, start, |worker, index, morsel| {
             let mut ordinals = Ordinals::of_morsel(index);
             let mut add = |documents: &Column, columns| worker.add(columns, ordinals.take(documents.len()));
@@ -40,46 +42,22 @@ impl Group {
     fn finish(&self, table: Table) -> Result<Morsel> {
         table.finish().map(ready).map_err(|error| self.origin.blame(error))
     }
-
-    /// A morsel for each partition, which aggregates it in a table that fits the cache.
-    fn finish_partitions(self: Arc<Self>, task: &Arc<Task>, held: Vec<Partitions>) -> Flow {
-        let (partitions, reservations) = Partitions::join(held);
-        // Partitions are much alike, so each table starts at the size that the last one reached.
-        let shared = Arc::new((AtomicUsize::new(0), reservations));
-        let task = task.clone();
-        Box::new(partitions.into_iter().map(move |partition: Partition| {
-            let (group, shared, task) = (self.clone(), shared.clone(), task.clone());
-            Ok(Box::new(move |sink: Sink| {
-                let table = partition.aggregate(&group.grouping, shared.0.load(Relaxed))?;
-                shared.0.store(table.group_count() * 9 / 8, Relaxed);
-                let reservation = task.reserve("Group", false);
-                reservation.grow(table.memory_size());
-                group.finish(table)?(sink)
-            }) as Morsel)
-        }))
-    }
 }
 
 impl Operator for Group {
     fn open(self: Arc<Self>, site: &Site) -> Result<Flow> {
-        let spiller = Spiller::new(site);
-        let workers = self.consume(site, &spiller)?;
+        let workers = self.consume(site)?;
         if workers.iter().map(Worker::table_bytes).sum::<Option<usize>>().is_some_and(|bytes| bytes < SMALL_BYTES) {
             let tables = workers.into_iter().map(Worker::into_table).filter(|table| table.group_count() > 0);
             let groups = tables.reduce(Table::absorb).map(|table| self.finish(table));
             return Ok(Box::new(groups.into_iter()));
         }
-        let held = fold(
-            &site.task,
-            workers.into_iter().map(Ok),
-            |_| Vec::new(),
-            |held, _, worker| {
-                held.push(worker.into_partitions());
-                Ok(())
-            },
-        );
-        let held = held?.into_iter().flatten().collect();
-        Ok(self.finish_partitions(&site.task, held))
+        let partitions = Partitions::join(map_in_parallel(&site.task, workers.into_iter(), Worker::into_partitions)?);
+        let finisher = Arc::new(Finisher { group: self, task: site.task.clone(), capacity: 0.into() });
+        Ok(Box::new(partitions.into_iter().map(move |partition| {
+            let finisher = finisher.clone();
+            Ok(Box::new(move |sink: Sink| finisher.finish(partition, 1, sink)) as Morsel)
+        })))
     }
 }
 

@@ -1,10 +1,14 @@
 //! One thread's share of a `$group`.
 
+use std::sync::Arc;
+
 use aggrow_document::{Column, Result};
 use aggrow_operators::group::{Grouping, Table};
 use datafusion_execution::memory_pool::MemoryReservation;
 
-use super::partitions::{Partitions, Spiller};
+use super::COPIES;
+use super::partitions::Partitions;
+use crate::run::{Task, concat};
 
 /// A table of more groups than this has left the cache.
 const CACHED_GROUPS: usize = 1 << 16;
@@ -15,13 +19,12 @@ const RUN_ROWS: usize = 1 << 17;
 
 /// Aggregates into a table while that pays. Once most rows make new groups, it deals the rows out to partitions.
 pub struct Worker<'a> {
-    grouping: &'a Grouping,
     table: Table<'a>,
     window: Window,
     /// Rows with consecutive ordinals that are yet to be dealt out. `None` while the table takes them.
     run: Option<Run>,
-    partitions: Partitions,
-    spiller: &'a Spiller,
+    partitions: Partitions<'a>,
+    reservation: MemoryReservation,
 }
 
 #[derive(Default)]
@@ -39,9 +42,9 @@ struct Run {
 }
 
 impl<'a> Worker<'a> {
-    pub fn new(grouping: &'a Grouping, reservation: MemoryReservation, spiller: &'a Spiller) -> Self {
-        let (table, partitions) = (Table::new(grouping, 0), Partitions::new(reservation));
-        Self { grouping, table, window: Window::default(), run: None, partitions, spiller }
+    pub fn new(task: &'a Arc<Task>, grouping: &'a Grouping) -> Self {
+        let (table, partitions) = (Table::new(grouping, 0), Partitions::new(task, grouping, 0));
+        Self { table, window: Window::default(), run: None, partitions, reservation: task.reserve("a group", true) }
     }
 
     /// Adds the columns that the grouping evaluated for a batch.
@@ -51,7 +54,7 @@ impl<'a> Worker<'a> {
             Some(run) => {
                 run.first_ordinal = first_ordinal - run.rows as u64;
                 run.rows += rows;
-                run.bytes += columns.iter().map(Column::memory_size).sum::<usize>();
+                run.bytes += columns.iter().map(|column| column.memory_size().max(column.weight())).sum::<usize>();
                 run.batches.push(columns);
                 if run.rows >= RUN_ROWS {
                     self.end_run()?;
@@ -82,33 +85,20 @@ impl<'a> Worker<'a> {
         else {
             return Ok(());
         };
-        let column =
-            |index: usize| Column::concat(&batches.iter().map(|batch| batch[index].clone()).collect::<Vec<_>>());
-        self.partitions.deal(
-            self.grouping,
-            &(0..batches[0].len()).map(column).collect::<Vec<_>>(),
-            Some(first_ordinal),
-        );
-        self.partitions.compact_if_due(self.grouping)
+        self.partitions.deal(&concat(&batches), Some(first_ordinal))?;
+        self.partitions.compact_if_due()
     }
 
     fn account(&mut self) -> Result<()> {
-        // Dealing out copies a run twice, and a table once.
-        let working = 2 * self.table.memory_size() + 3 * self.run.as_ref().map_or(0, |run| run.bytes);
-        if self.partitions.try_reserve(working) {
+        let bytes = self.table.memory_size() + self.run.as_ref().map_or(0, |run| run.bytes);
+        if self.reservation.try_resize(COPIES * bytes).is_ok() {
             return Ok(());
         }
         self.end_run()?;
-        self.deal_table();
-        self.partitions.spill(self.spiller)
-    }
-
-    fn deal_table(&mut self) {
-        let table = std::mem::replace(&mut self.table, Table::new(self.grouping, 0));
         self.window = Window::default();
-        if table.group_count() > 0 {
-            self.partitions.deal(self.grouping, &table.into_states(), None);
-        }
+        self.partitions.drain(&mut self.table)?;
+        self.reservation.free();
+        Ok(())
     }
 
     /// The size of its table, if that is all that it holds.
@@ -120,8 +110,7 @@ impl<'a> Worker<'a> {
         self.table
     }
 
-    pub fn into_partitions(mut self) -> Partitions {
-        self.deal_table();
-        self.partitions
+    pub fn into_partitions(mut self) -> Result<Partitions<'a>> {
+        self.partitions.drain(&mut self.table).map(|()| self.partitions)
     }
 }

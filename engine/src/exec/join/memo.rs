@@ -49,7 +49,7 @@ fn sign(Probe { hits, variables, .. }: &Probe, row: usize, out: &mut Vec<u8>) {
 
 impl Memo {
     pub fn new(task: &Task) -> Self {
-        let (budget, reservation) = (task.resources.memory_limit / 8, task.reserve("JoinMemo", false));
+        let (budget, reservation) = (task.resources.memory_limit / 8, task.reserve("remembered matches", true));
         Self { known: Mutex::default(), matches_seen: AtomicUsize::new(0), budget, reservation }
     }
 

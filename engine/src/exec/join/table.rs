@@ -20,13 +20,14 @@ pub struct Table {
     rows: usize,
     bytes: usize,
     reservation: MemoryReservation,
+    _room: MemoryReservation,
 }
 
 enum Store {
     /// With their BSON if they are few and wanted whole, so that each is assembled once and not for every match.
     InMemory(Column, Option<Arc<Entries>>),
     /// Each document's BSON lies between two offsets.
-    Spilled(SpillFile, Vec<u64>),
+    Spilled(Arc<SpillFile>, Vec<u64>),
 }
 
 /// The keys of all the spooled documents.
@@ -37,23 +38,23 @@ pub fn keys(spool: &Spool, of_batch: impl Fn(&Column) -> Result<Keys>) -> Result
 impl Table {
     /// Holds the `need` parts of the documents. With `has_blank`, one more row follows them, which is missing.
     pub fn new(spool: Spool, need: &Need, has_blank: bool, task: &Task) -> Result<Self> {
-        let (rows, reservation) = (spool.row_count(), task.reserve("Join", false));
+        let (rows, reservation) = (spool.row_count(), task.reserve("the index of a join", false));
         ensure!(rows < i32::MAX as usize, code::EXCEEDED_MEMORY_LIMIT, "{rows} documents are too many to join with");
-        if !spool.has_spilled() {
+        let room = task.reserve("a join", true);
+        if spool.resident_bytes().is_some_and(|bytes| room.try_grow(bytes).is_ok()) {
             let mut batches = spool.batches().map(|batch| Ok(batch?.prune(need))).collect::<Result<Vec<_>>>()?;
             batches.extend(has_blank.then(|| Column::missing(1)));
             let documents = assemble(&batches, need);
             let bytes = documents.memory_size();
-            if reservation.try_grow(bytes).is_ok() {
-                let encoded = (*need == Need::Whole && bytes <= MAX_ENCODED_BYTES && rows <= MAX_ENCODED_ROWS)
-                    .then(|| documents.values().into_column());
-                let encoded = encoded.filter(|encoded| reservation.try_grow(encoded.memory_size()).is_ok());
-                let store = Store::InMemory(documents, encoded.as_ref().map(Entries::new));
-                return Ok(Self { store, rows, bytes, reservation });
-            }
+            let encoded = (*need == Need::Whole && bytes <= MAX_ENCODED_BYTES && rows <= MAX_ENCODED_ROWS)
+                .then(|| documents.values().into_column());
+            room.resize(bytes + encoded.as_ref().map_or(0, Column::memory_size));
+            let store = Store::InMemory(documents, encoded.as_ref().map(Entries::new));
+            return Ok(Self { store, rows, bytes, reservation, _room: room });
         }
         reservation.try_grow(8 * rows).map_err(from_datafusion)?;
-        let (file, mut offsets) = (task.resources.spill_folder.create()?, Vec::with_capacity(rows + 1));
+        let spiller = &task.spiller;
+        let (file, mut offsets) = (spiller.begin_alone()?, Vec::with_capacity(rows + 1));
         offsets.push(0);
         for batch in spool.batches() {
             let (batch, start, mut bytes) = (batch?.prune(need), offsets[offsets.len() - 1], Vec::new());
@@ -61,9 +62,9 @@ impl Table {
                 batch.encode_row(row, &mut bytes);
                 offsets.push(start + bytes.len() as u64);
             }
-            file.append(&bytes)?;
+            spiller.append(&file, &bytes)?;
         }
-        Ok(Self { bytes: offsets[rows] as usize, store: Store::Spilled(file, offsets), rows, reservation })
+        Ok(Self { bytes: offsets[rows] as usize, store: Store::Spilled(file, offsets), rows, reservation, _room: room })
     }
 
     pub fn len(&self) -> usize {

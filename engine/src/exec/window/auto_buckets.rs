@@ -9,9 +9,9 @@ use aggrow_operators::group::Table;
 use aggrow_translator::Origin;
 use datafusion_execution::memory_pool::MemoryReservation;
 
-use super::{join_for_sorting, map_in_parallel};
+use super::join_for_sorting;
 use crate::exec::{Operator, Site};
-use crate::run::{Flow, Spool, Task, fold, from_datafusion, ready};
+use crate::run::{Flow, Spool, Task, fold, from_datafusion, map_in_parallel, ready};
 
 pub struct AutoBucketer {
     pub buckets: AutoBuckets,
@@ -44,7 +44,7 @@ impl AutoBucketer {
 
     /// All the documents, if their order can decide a tie or a last digit, and there is room to sort them.
     fn join_if_order_shows(&self, task: &Task, spool: &Spool) -> Result<Option<(Column, MemoryReservation)>> {
-        if spool.has_spilled() {
+        if spool.resident_bytes().is_none() {
             return Ok(None);
         }
         let batches = spool.batches().collect::<Result<Vec<_>>>()?;

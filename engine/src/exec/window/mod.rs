@@ -11,24 +11,7 @@ use datafusion_execution::memory_pool::MemoryReservation;
 pub use densify::Densifier;
 pub use fields::Window;
 
-use crate::run::{Task, fold, from_datafusion};
-
-/// Works through the items on all of the task's threads, and gives the results in order.
-fn map_in_parallel<I: Send, T: Send>(
-    task: &Task,
-    items: impl Iterator<Item = I> + Send,
-    work: impl Fn(I) -> Result<T> + Sync,
-) -> Result<Vec<T>> {
-    let results = fold(
-        task,
-        items.map(Ok),
-        |_| Vec::new(),
-        |results, index, item| work(item).map(|result| results.push((index, result))),
-    );
-    let mut results: Vec<_> = results?.into_iter().flatten().collect();
-    results.sort_by_key(|(index, _)| *index);
-    Ok(results.into_iter().map(|(_, result)| result).collect())
-}
+use crate::run::{Task, from_datafusion};
 
 /// Joins batches that can only be worked on together, and reserves room for them, a copy, and the keys of a sort.
 fn join_for_sorting(task: &Task, name: &str, batches: &[Column]) -> Result<(Column, MemoryReservation)> {

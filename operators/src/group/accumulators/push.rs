@@ -24,7 +24,8 @@ impl Push {
     fn append(&mut self, groups: Groups, values: &Column) {
         let chunk = values.compacted();
         self.group_count = groups.count;
-        self.chunk_bytes += chunk.memory_size();
+        // Joining the chunks looks up their dictionaries.
+        self.chunk_bytes += chunk.memory_size().max(chunk.weight());
         self.chunks.push(chunk);
     }
 

@@ -153,6 +153,7 @@ impl Accumulator for Set {
         self.append(groups, &values);
         if let Some(known) = &mut self.members.ordinals {
             known.extend_from_slice(&read_words(&next_elements(groups, states).1));
+            self.compact_if_due();
         }
     }
 

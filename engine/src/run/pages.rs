@@ -1,0 +1,144 @@
+//! Rows that wait to be read again: in memory until somebody needs the room, and then on disk.
+
+use std::ops::Range;
+use std::sync::{Arc, Mutex};
+
+use aggrow_document::{Column, Result};
+use arrow_buffer::Buffer;
+
+use super::spill::{SpillFile, Spiller};
+use super::{Task, lock};
+
+pub const PARTITIONS: usize = 256;
+const WRITE_BYTES: usize = 256 << 10;
+
+/// Consecutive rows of a block, which are read together.
+#[derive(Clone)]
+pub struct Page {
+    block: Arc<Block>,
+    index: usize,
+}
+
+/// Columns of one length, which go to disk together and are freed with the last of their pages.
+pub struct Block {
+    /// Each page's rows and weight.
+    cuts: Vec<(Range<usize>, usize)>,
+    place: Mutex<Place>,
+    task: Arc<Task>,
+}
+
+#[derive(Clone)]
+enum Place {
+    /// With the bytes that are accounted for.
+    Memory(Arc<[Column]>, usize),
+    /// With the bytes of each page.
+    Disk(Arc<SpillFile>, Arc<[Range<u64>]>),
+}
+
+/// Makes a page of each of the `cuts`, which are rows with their weight.
+pub fn hold(task: &Arc<Task>, columns: Vec<Column>, cuts: Vec<(Range<usize>, usize)>) -> Result<Vec<Page>> {
+    let bytes = columns.iter().map(Column::memory_size).sum();
+    if let Some(reservation) = task.unspillable_pages() {
+        reservation.try_grow(bytes).map_err(|_| Spiller::refusal())?;
+    }
+    let block = Arc::new(Block { cuts, place: Place::Memory(columns.into(), bytes).into(), task: task.clone() });
+    if task.unspillable_pages().is_none() {
+        task.resources.pool.admit(&block, bytes)?;
+    }
+    Ok((0..block.cuts.len()).map(|index| Page { block: block.clone(), index }).collect())
+}
+
+/// Makes one page of all the rows.
+pub fn hold_whole(task: &Arc<Task>, columns: Vec<Column>) -> Result<Page> {
+    let cut = (0..columns[0].len(), columns.iter().map(Column::weight).sum());
+    Ok(hold(task, columns, vec![cut])?.remove(0))
+}
+
+/// Makes a page of the rows of each partition that has any. They keep their order.
+pub fn deal(task: &Arc<Task>, columns: &[Column], partitions: &[u8]) -> Result<Vec<(usize, Page)>> {
+    let mut next = [0; PARTITIONS];
+    partitions.iter().for_each(|&partition| next[usize::from(partition)] += 1);
+    next.iter_mut().fold(0, |start, count| start + std::mem::replace(count, start));
+    let (starts, mut rows) = (next, vec![0; partitions.len()]);
+    for (&partition, row) in partitions.iter().zip(0..) {
+        rows[next[usize::from(partition)]] = row;
+        next[usize::from(partition)] += 1;
+    }
+    // Copying the strings puts each partition's side by side.
+    let columns: Vec<Column> = columns.iter().map(|column| column.take(&rows).compacted()).collect();
+    let used = (0..PARTITIONS).filter(|&partition| starts[partition] < next[partition]);
+    let cut = |rows: Range<usize>| (rows.clone(), columns.iter().map(|column| column.weight_of(rows.clone())).sum());
+    let cuts = used.clone().map(|partition| cut(starts[partition]..next[partition])).collect();
+    Ok(used.zip(hold(task, columns, cuts)?).collect())
+}
+
+/// Joins batches of the same columns end to end.
+pub fn concat(batches: &[Vec<Column>]) -> Vec<Column> {
+    let column = |index: usize| Column::concat(&batches.iter().map(|batch| batch[index].clone()).collect::<Vec<_>>());
+    (0..batches[0].len()).map(column).collect()
+}
+
+pub fn slice(columns: &[Column], rows: Range<usize>) -> Vec<Column> {
+    let is_whole = rows.len() == columns[0].len();
+    columns.iter().map(|column| if is_whole { column.clone() } else { column.slice(rows.start, rows.len()) }).collect()
+}
+
+impl Page {
+    /// Its rows among those of its block.
+    pub fn rows(&self) -> Range<usize> {
+        self.block.cuts[self.index].0.clone()
+    }
+
+    pub fn weight(&self) -> usize {
+        self.block.cuts[self.index].1
+    }
+
+    /// The bytes that its whole block takes, unless that is on disk.
+    pub fn resident_bytes(&self) -> Option<usize> {
+        if let Place::Memory(_, bytes) = *lock(&self.block.place) { Some(bytes) } else { None }
+    }
+
+    pub fn load(&self) -> Result<Vec<Column>> {
+        self.block.task.check()?;
+        let place = lock(&self.block.place).clone();
+        Ok(match place {
+            Place::Memory(columns, _) => slice(&columns, self.rows()),
+            Place::Disk(file, ranges) => {
+                let mut bytes = Buffer::from_vec(file.read(ranges[self.index].clone())?);
+                std::iter::from_fn(|| (!bytes.is_empty()).then(|| Column::read_image(&mut bytes))).collect()
+            }
+        })
+    }
+}
+
+impl Block {
+    pub fn spill(&self) -> Result<()> {
+        let Place::Memory(columns, size) = lock(&self.place).clone() else { return Ok(()) };
+        let (spiller, mut bytes, mut ranges) = (&self.task.spiller, Vec::new(), Vec::<Range<u64>>::new());
+        let (file, mut written) = (spiller.begin()?, 0);
+        for (rows, _) in &self.cuts {
+            let start = bytes.len() as u64;
+            slice(&columns, rows.clone()).iter().for_each(|column| column.write_image(&mut bytes));
+            ranges.push(start..bytes.len() as u64);
+            if bytes.len() >= WRITE_BYTES || ranges.len() == self.cuts.len() {
+                let base = spiller.append(&file, &bytes)?;
+                ranges[written..].iter_mut().for_each(|range| *range = base + range.start..base + range.end);
+                written = ranges.len();
+                bytes.clear();
+            }
+        }
+        *lock(&self.place) = Place::Disk(file, ranges.into());
+        self.task.resources.pool.release(size);
+        Ok(())
+    }
+}
+
+impl Drop for Block {
+    fn drop(&mut self) {
+        match (&*lock(&self.place), self.task.unspillable_pages()) {
+            (Place::Memory(_, bytes), Some(reservation)) => reservation.shrink(*bytes),
+            (Place::Memory(_, bytes), None) => self.task.resources.pool.release(*bytes),
+            (Place::Disk(..), _) => {}
+        }
+    }
+}

@@ -80,11 +80,19 @@ def frames(arguments: argparse.Namespace) -> None:
 
 def pipelines(arguments: argparse.Namespace) -> None:
     db = aggrow.open(arguments.data)
+    rust = subprocess.Popen([arguments.rust, arguments.data], stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
+
+    def through_rust(collection: str, pipeline: str) -> int:
+        assert rust.stdin and rust.stdout
+        print(collection, pipeline, file=rust.stdin, flush=True)
+        return int(rust.stdout.readline())
+
     for query in runpy.run_path(arguments.workload)["QUERIES"]:
         words = [arguments.data, query["on"], json_util.dumps(query["pipeline"])]
         run = partial(subprocess.run, capture_output=True, check=True)
         jobs: dict[str, Callable[[], object]] = {
             "command": partial(run, [arguments.aggrow, "query", "--db", *words]),
+            "Rust": partial(through_rust, *words[1:]),
             "Python": partial(lambda query: list(db[query["on"]].aggregate(query["pipeline"])), query),
         }
         report(query["name"], jobs, arguments.runs)
@@ -100,6 +108,7 @@ def main() -> None:
     )
     parser.add_argument("--workload", help="pipelines: a Python file whose QUERIES have a name, on and pipeline")
     parser.add_argument("--aggrow", default="aggrow", help="pipelines: the command")
+    parser.add_argument("--rust", default="target/release/examples/pipelines", help="pipelines: that example")
     parser.add_argument("--scale", type=float, default=1)
     parser.add_argument("--runs", type=int, default=3)
     arguments = parser.parse_args()

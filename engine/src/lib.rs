@@ -1,4 +1,5 @@
-#![doc = include_str!("../../docs/rust.md")]
+// A vendored copy of this crate has no docs folder, and must still build.
+#![cfg_attr(any(doc, doctest), doc = include_str!("../../docs/rust.md"))]
 
 mod api;
 mod catalog;

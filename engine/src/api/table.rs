@@ -3,7 +3,7 @@
 use std::fmt;
 use std::sync::Arc;
 
-use aggrow_document::{Column, Error, Kind, OwnedValue, Result, Value, code, ensure, write};
+use aggrow_document::{Column, Error, OwnedValue, Result, Value, code, ensure};
 use arrow_array::RecordBatch;
 use arrow_schema::SchemaRef;
 use async_trait::async_trait;
@@ -20,7 +20,7 @@ use futures::{TryFutureExt, TryStreamExt};
 use super::action::Interest;
 use super::arrow::{Form, Members, Tally};
 use super::{Action, Aggregate, Cursor, IntoBson};
-use crate::{Engine, Plan, Query};
+use crate::{Encode, Engine, Plan, Query};
 
 /// Some columns of a query's results, which are computed afresh for each scan.
 #[derive(Clone)]
@@ -97,7 +97,7 @@ impl Table {
             fields.extend(columns.0.iter().map(|(name, _)| (name.to_string(), true.into())));
             stages.push(doc! {"$project": fields});
         }
-        let pipeline = concatenated([self.query.pipeline.get(), stages.into_bson()?.get()]);
+        let pipeline = followed_by(&self.query.pipeline, &stages.into_bson()?);
         Ok(Self { query: Query { pipeline, ..self.query.clone() }, schema: columns.schema(), columns, ..self.clone() })
     }
 
@@ -123,12 +123,9 @@ impl Table {
     }
 }
 
-fn concatenated(pipelines: [Value; 2]) -> OwnedValue {
-    let stages =
-        pipelines.into_iter().flat_map(|stages| if let Value::Array(stages) = stages { Some(stages) } else { None });
-    let mut bytes = Vec::new();
-    write::array(&mut bytes, stages.flat_map(|stages| stages.values()));
-    OwnedValue::from_payload(Kind::Array, &bytes)
+fn followed_by(first: &OwnedValue, second: &OwnedValue) -> OwnedValue {
+    let (Value::Array(own), Value::Array(later)) = (first.get(), second.get()) else { return first.clone() };
+    Vec::from_iter(own.values().chain(later.values())).to_value()
 }
 
 fn external(error: Error) -> DataFusionError {

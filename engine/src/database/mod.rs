@@ -3,6 +3,7 @@
 mod collection;
 mod editor;
 mod lookup;
+mod modify;
 pub(crate) mod views;
 
 use std::path::{Path, PathBuf};
@@ -13,6 +14,7 @@ pub use aggrow_storage::stored::{Found, Properties};
 use aggrow_storage::{check_name, dump};
 pub use collection::{Collection, Description};
 pub use editor::Editor;
+pub use modify::{Returning, Selection, Update, Write, Written, check_stage};
 
 use crate::Engine;
 use crate::store::Keeper;

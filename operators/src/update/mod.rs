@@ -15,7 +15,7 @@ use aggrow_document::Document;
 
 use self::action::Action;
 pub use self::replace::{Author, replace};
-pub use self::seed::{seed, seed_id};
+pub use self::seed::{check_upsert_filter, seed, seed_id};
 use crate::collation::Collation;
 
 /// The checked operators of an update, such as `{$inc: {"2011.02.t": 1}}`.

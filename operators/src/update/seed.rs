@@ -1,12 +1,23 @@
 //! The document that an upsert starts from: the fields that its filter fixes to one value.
 
-use aggrow_document::{Document, Kind, Result, Value, code, ensure};
+use aggrow_document::{Document, Kind, Result, Value, code, ensure, fail};
 
 use super::action::Action;
 use super::path::{self, show};
 use super::rules::{ID, MAX_DEPTH, NOT_SINGLE_VALUE};
 use super::{Change, Changes};
 use crate::collation::Collation;
+
+/// Refuses a filter whose expressions could fix fields in ways that no seed would show.
+pub fn check_upsert_filter(filter: Document) -> Result<()> {
+    filter.fields().try_for_each(|term| match term {
+        (b"$expr", _) => fail!(224, "the filter of an upsert cannot use $expr"),
+        (b"$and" | b"$or" | b"$nor", Value::Array(queries)) => {
+            queries.values().filter_map(as_document).try_for_each(check_upsert_filter)
+        }
+        _ => Ok(()),
+    })
+}
 
 /// For operators or a pipeline, given a valid filter. The fields come in the order of their names.
 pub fn seed(filter: Document, collation: &Collation) -> Result<Vec<u8>> {

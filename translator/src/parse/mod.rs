@@ -59,6 +59,11 @@ pub fn stages() -> impl Iterator<Item = &'static str> {
     STAGES.iter().map(|(name, _)| *name)
 }
 
+/// Checks that a stage has one name, which is known.
+pub fn check_stage(stage: Value) -> Result<()> {
+    look_up(stage).map(drop)
+}
+
 /// Where a pipeline stands among those that hold it.
 #[derive(Clone, Debug)]
 struct Place {

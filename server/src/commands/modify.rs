@@ -1,5 +1,0 @@
-//! `update`, `delete` and their kin.
-
-use super::Command;
-
-pub const COMMANDS: &[Command] = &[];

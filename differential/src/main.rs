@@ -14,6 +14,7 @@ mod record;
 mod reference;
 mod sweep;
 mod tree;
+mod writes;
 
 use std::process::ExitCode;
 
@@ -31,6 +32,8 @@ enum Command {
     Record(record::Arguments),
     /// Run generated pipelines over generated collections, and shrink each disagreement to a case of the corpus
     Fuzz(fuzz::Arguments),
+    /// Run sequences of writes and reads, across flushes, compactions and restarts
+    Writes(writes::Arguments),
     /// Time every operator and stage
     Bench(bench::Arguments),
     /// Bring the tables of the operator reference up to date
@@ -42,6 +45,7 @@ fn main() -> ExitCode {
         Command::Sweep(arguments) => sweep::run(&arguments),
         Command::Record(arguments) => record::run(&arguments),
         Command::Fuzz(arguments) => fuzz::run(&arguments),
+        Command::Writes(arguments) => writes::run(&arguments),
         Command::Bench(arguments) => bench::run(&arguments),
         Command::Reference(arguments) => reference::run(&arguments),
     };

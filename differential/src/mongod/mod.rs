@@ -1,8 +1,8 @@
 //! The reference: a real MongoDB server.
 
-mod process;
+pub mod process;
 mod ways;
-mod wire;
+pub mod wire;
 
 use std::net::TcpStream;
 use std::path::{Path, PathBuf};

@@ -33,13 +33,22 @@ impl Stamp {
     }
 }
 
+/// It is released outright, since closing would not do if the process had forked meanwhile.
+struct Locked(File);
+
+impl Drop for Locked {
+    fn drop(&mut self) {
+        drop(self.0.unlock());
+    }
+}
+
 pub fn lock(folder: &Path) -> io::Result<Hold> {
     loop {
         let file = File::open(folder)?;
         file.lock()?;
         // The holder before may have removed it.
         if file.metadata()?.nlink() > 0 {
-            return Ok(Box::new(file));
+            return Ok(Box::new(Locked(file)));
         }
     }
 }

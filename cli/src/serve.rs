@@ -79,6 +79,8 @@ pub struct UserArguments {
 
 pub fn run(arguments: Arguments) -> Result<()> {
     tracing_subscriber::fmt().with_writer(std::io::stderr).with_target(false).with_max_level(arguments.log).init();
+    // Each connection takes a descriptor, and the usual soft limit would leave none for files.
+    rlimit::increase_nofile_limit(u64::MAX)?;
     let read_tls = |certificate| Tls::read(certificate, arguments.tls_key.as_deref().unwrap_or(certificate));
     let server = Server::bind(Config {
         users: arguments.users.as_deref().map(Users::read).transpose()?,
@@ -94,7 +96,11 @@ pub fn run(arguments: Arguments) -> Result<()> {
         reading: arguments.reading.options(),
     })?;
     let stopper = server.stopper();
-    ctrlc::set_handler(move || stopper.stop()).map_err(|cause| Error::new(code::INTERNAL, cause))?;
+    let mut is_stopping = false;
+    // A second signal does not wait. Acknowledged writes are safe either way.
+    let on_signal =
+        move || if std::mem::replace(&mut is_stopping, true) { std::process::exit(1) } else { stopper.stop() };
+    ctrlc::set_handler(on_signal).map_err(|cause| Error::new(code::INTERNAL, cause))?;
     let (option, scheme) = if arguments.tls_cert.is_some() { ("/?tls=true", "https") } else { ("", "http") };
     crate::print(format!("listening on mongodb://{}{option}\n", server.address()))?;
     if let Some(address) = server.http_address() {

@@ -61,10 +61,14 @@ impl Clients {
         Self { limit, admitted: Counter::default(), connected: Mutex::default() }
     }
 
-    pub fn admit(&self, socket: TcpStream, is_encrypted: bool) -> io::Result<Seat<'_>> {
+    /// On a server that `has_users`, strangers cannot keep them out: the one who has been there longest makes room.
+    pub fn admit(&self, socket: TcpStream, is_encrypted: bool, has_users: bool) -> io::Result<Seat<'_>> {
         let mut connected = lock(&self.connected);
         if connected.len() >= self.limit {
-            return Err(io::Error::other(format!("{} are open, which is the limit", self.limit)));
+            let stranger = connected.extract_if(.., |_, client| has_users && client.user.get().is_none()).next();
+            let (_, stranger) =
+                stranger.ok_or_else(|| io::Error::other(format!("{} are open, which is the limit", self.limit)))?;
+            drop(stranger.socket.shutdown(Shutdown::Both));
         }
         let client = Arc::new(Client {
             id: self.admitted.add(1),

@@ -109,7 +109,7 @@ impl Server {
             scope.spawn(|| repeat(service, Duration::from_secs(60), || service.expire_partitions()));
             for socket in listener.incoming().take_while(|_| !service.stopping.is_cancelled()) {
                 let admit = |socket| {
-                    let seat = service.clients.admit(socket, service.tls.is_some())?;
+                    let seat = service.clients.admit(socket, service.tls.is_some(), service.users.is_some())?;
                     let thread = thread::Builder::new().name("aggrow-client".into()).stack_size(STACK_BYTES);
                     thread.spawn_scoped(scope, move || connection::serve(service, &seat))
                 };

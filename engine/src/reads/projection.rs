@@ -45,7 +45,6 @@ pub fn stages(projection: Document, filter: Document) -> Result<Vec<Object>> {
                 cuts.push(set(&path[0], sliced(&format!("${}", path[0]), &path[1..], arguments)));
             }
             Entry::Positional => {
-                ensure!(!filter.is_empty(), 51246, "the positional projection '{name}.$' needs a filter on an array");
                 project.push(&name, true);
                 project.push(POSITION, object! {"$_matchedPosition": filter});
                 cuts.insert(0, set(&path[0], matched(&format!("${}", path[0]), &path[1..])));
@@ -62,14 +61,14 @@ fn gather<'a>(prefix: &str, fields: Document<'a>, entries: &mut Vec<(Path, Entry
         let written = format!("{prefix}{name}");
         ensure!(!written.contains(".$."), 31394, "the positional $ in '{written}' must end its path");
         let has = |wanted: fn(&Entry) -> bool| entries.iter().any(|(_, entry)| wanted(entry));
-        let has_positional = has(|entry| matches!(entry, Entry::Positional));
+        let has_positional = || has(|entry| matches!(entry, Entry::Positional));
         let is_flag = value.is_number() || matches!(value, Value::Bool(_));
         let entry = match value {
             _ if written.ends_with(".$") => {
                 ensure!(!matches!(value, Value::Document(_)), 31271, "'{written}' takes no expression or document");
                 ensure!(is_flag, 31308, "'{written}' takes no literal");
                 ensure!(value.is_truthy(), 31395, "'{written}' cannot be excluded");
-                ensure!(!has_positional, 31276, "a projection has at most one positional $");
+                ensure!(!has_positional(), 31276, "a projection has at most one positional $");
                 ensure!(!has(|entry| matches!(entry, Entry::Element(_))), 31256, "$ cannot be used with $elemMatch");
                 ensure!(written != ".$", 5392900, "the positional $ must follow a field");
                 Entry::Positional
@@ -77,7 +76,7 @@ fn gather<'a>(prefix: &str, fields: Document<'a>, entries: &mut Vec<(Path, Entry
             Value::Document(call) if let Some(query) = only_field(call, "$elemMatch") => {
                 let Value::Document(query) = query else { fail!(31274, "$elemMatch takes a document") };
                 ensure!(!written.contains('.'), 31275, "$elemMatch cannot project the nested field '{written}'");
-                ensure!(!has_positional, 31255, "$elemMatch cannot be used with the positional $");
+                ensure!(!has_positional(), 31255, "$elemMatch cannot be used with the positional $");
                 Entry::Element(query)
             }
             Value::Document(call) if let Some(arguments) = only_field(call, "$slice").and_then(slice_arguments) => {

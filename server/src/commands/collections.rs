@@ -102,6 +102,7 @@ fn view(request: &Request, source: &str) -> Result<Object> {
 
 fn create(request: &Request) -> Result<Object> {
     let (collection, given) = (request.target()?, request.options);
+    given.items("pipeline", DOCUMENT)?;
     check_promises(given)?;
     let options = match given.string("viewOn") {
         Some(source) => view(request, source)?,

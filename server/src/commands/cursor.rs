@@ -1,8 +1,9 @@
 //! Opens cursors, and `getMore` and `killCursors`.
 
+use std::collections::BTreeSet;
 use std::time::Instant;
 
-use aggrow::{Document, Encode, Kind, Object, Query, Result, code, ensure, object, write};
+use aggrow::{Document, Encode, Kind, Object, OwnedValue, Query, Result, code, fail, object, write};
 
 use super::{Access, Command};
 use crate::clients::out_of_time;
@@ -60,7 +61,7 @@ pub fn whole(namespace: &str, documents: impl Encode) -> Object {
 }
 
 /// The pipeline that gives these documents, and then passes them through the stages.
-pub fn over(documents: impl Encode, stages: impl IntoIterator<Item = Object>) -> aggrow::OwnedValue {
+pub fn over(documents: impl Encode, stages: impl IntoIterator<Item = Object>) -> OwnedValue {
     Vec::from_iter([object! {"$documents": object! {"$literal": documents}}].into_iter().chain(stages)).to_value()
 }
 
@@ -113,14 +114,16 @@ fn get_more(request: &Request) -> Result<Object> {
     let (cursor, cancellation) = cursors.borrow(id, &namespace, request.client.user_name())?;
     if request.time_limit.is_some() {
         cursors.give_back(id, cursor);
-        aggrow::fail!(code::BAD_VALUE, "maxTimeMS belongs to the command that opens a cursor, not to getMore");
+        fail!(code::BAD_VALUE, "maxTimeMS belongs to the command that opens a cursor, not to getMore");
     }
     let (started, Cursor { stream, time_left }, mut is_kept) = (Instant::now(), cursor, false);
     if let Some(operation) = &mut *lock(&request.client.operation) {
         (operation.cancellation, operation.deadline) = (cancellation, time_left.map(|left| started + left));
     }
     let next_batch = || {
-        ensure!(time_left.is_none_or(|left| !left.is_zero()), out_of_time().code(), "{}", out_of_time());
+        if time_left.is_some_and(|left| left.is_zero()) {
+            return Err(out_of_time());
+        }
         reply("nextBatch", &namespace, stream, size.map_or(usize::MAX, |size| size as usize), |stream| {
             let time_left = time_left.map(|left| left.saturating_sub(started.elapsed()));
             cursors.give_back(id, Cursor { stream, time_left });
@@ -140,10 +143,12 @@ fn kill_cursors(request: &Request) -> Result<Object> {
         request.collection_name()?;
     }
     let ids = required(request.options.items("cursors", &[Kind::Long])?, "cursors")?;
-    let mut ids: Vec<i64> = ids.iter().filter_map(|id| id.as_integer()).collect();
+    let mut ids: BTreeSet<i64> = ids.iter().filter_map(|id| id.as_integer()).collect();
     let user = request.client.user_name();
     let killed = request.service.cursors.kill(|id, lease| ids.contains(&id) && lease.user.as_deref() == user);
-    ids.retain(|id| !killed.contains(id));
+    killed.iter().for_each(|id| _ = ids.remove(id));
     let none: [i64; 0] = [];
-    Ok(object! {"cursorsKilled": killed, "cursorsNotFound": ids, "cursorsAlive": none, "cursorsUnknown": none})
+    Ok(
+        object! {"cursorsKilled": killed, "cursorsNotFound": Vec::from_iter(ids), "cursorsAlive": none, "cursorsUnknown": none},
+    )
 }

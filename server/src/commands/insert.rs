@@ -6,7 +6,7 @@ use std::time::SystemTime;
 use aggrow::{Document, Object, Result, Value, object, write};
 
 use super::{Access, Command};
-use crate::errors::write_errors;
+use crate::errors::{NOT_SUPPORTED_ON_VIEW, write_errors};
 use crate::options::*;
 use crate::request::Request;
 
@@ -33,7 +33,12 @@ fn insert(request: &Request) -> Result<Object> {
         .filter_map(|(at, document)| Some((at, stamped(*document)?)))
         .collect();
     stamped.iter().for_each(|(at, document)| documents[*at] = Document::new(document));
-    let failures = collection.insert(&documents, is_ordered)?;
+    let failures = match collection.insert(&documents, is_ordered) {
+        Err(error) if error.code() == NOT_SUPPORTED_ON_VIEW => {
+            (0..if is_ordered { 1 } else { documents.len() }).map(|index| (index, error.clone())).collect()
+        }
+        failures => failures?,
+    };
     let count = match failures.first() {
         Some((first, _)) if is_ordered => *first,
         _ => documents.len() - failures.len(),

@@ -33,11 +33,21 @@ pub const COMMANDS: &[Command] = &[
 
 const DATABASE_STATS: &Known = &[("scale", NULLABLE_NUMBER), ("freeStorage", NULLABLE_TRUTH)];
 
-/// The collections whose names are wanted. One that cannot be read is left out, so that it does not hide the others.
+/// The collections whose names are wanted. One that is damaged is listed too, or a backup would pass it over in silence.
 fn describe_all(database: &Database, is_wanted: impl Fn(&str) -> bool) -> Result<Vec<(String, Description)>> {
+    let unreadable = |error| {
+        tracing::warn!("{error}");
+        Some(Description {
+            is_stored: false,
+            documents: Some(0),
+            bytes: 0,
+            bson_bytes: 0,
+            properties: Default::default(),
+        })
+    };
     let describe = |name: String| {
         let found = database.collection(&name).and_then(|collection| collection.describe());
-        Some((name, found.inspect_err(|error| tracing::warn!("{error}")).ok()??))
+        Some((name, found.unwrap_or_else(unreadable)?))
     };
     Ok(database.collections()?.into_iter().filter(|name| is_wanted(name)).filter_map(describe).collect())
 }
@@ -46,7 +56,9 @@ fn list_databases(request: &Request) -> Result<Object> {
     let (service, names_only) = (request.service, request.options.is_set("nameOnly"));
     let mut databases = Vec::new();
     for name in service.root.names(&service.engine)? {
-        let collections = describe_all(&service.database(&name)?, |_| true)?;
+        // A folder that cannot be opened, such as `lost+found`, must not hide the others.
+        let collections = service.database(&name).and_then(|database| describe_all(&database, |_| true));
+        let collections = collections.inspect_err(|error| tracing::warn!("{error}")).unwrap_or_default();
         let bytes: i64 = collections.iter().map(|(_, found)| found.bytes as i64).sum();
         if !collections.is_empty() || service.root.is_one_database() {
             databases.push(object! {"name": name, "sizeOnDisk": bytes, "empty": collections.is_empty()});

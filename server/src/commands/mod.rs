@@ -120,10 +120,14 @@ pub fn run(service: &Service, client: &Client, message: &Message) -> Result<Obje
             message.command.into()
         },
         session: request.session().into(),
-        ends_with_client: matches!(command.access, Access::Read),
+        ends_with_client: command.access == Access::Read && message.is_awaited,
         cancellation: request.cancellation.clone(),
         interruption: None,
     });
+    // A shutdown that has already interrupted the others would wait for this one.
+    if service.stopping.is_cancelled() {
+        request.cancellation.cancel();
+    }
     service.tally.count(command.name);
     let reply = catch_unwind(AssertUnwindSafe(|| (command.run)(&request)))
         .unwrap_or_else(|_| Err(error!(code::INTERNAL, "internal error in {}", command.name)));

@@ -2,7 +2,9 @@
 //!
 //! A session holds no state. It is only a label by which its operations and cursors can be killed.
 
-use aggrow::{Encode, Error, Object, OwnedValue, Result, Value, code, ensure, error, fail, object};
+use std::collections::HashSet;
+
+use aggrow::{Error, Object, OwnedValue, Result, Value, code, ensure, error, fail, object};
 
 use super::handshake::SESSION_MINUTES;
 use super::{Access, Command, cursor};
@@ -29,13 +31,17 @@ fn killed() -> Error {
     error!(code::INTERRUPTED, "the operation was killed")
 }
 
+fn binary(value: Value<'_>) -> Option<&[u8]> {
+    if let Value::Binary(_, bytes) = value { Some(bytes) } else { None }
+}
+
 fn kill_sessions(request: &Request) -> Result<Object> {
-    let id =
-        |session| if let Value::Document(session) = session { session.get("id").into() } else { OwnedValue::MISSING };
     let sessions = request.options.items(request.name, DOCUMENT)?.unwrap_or_default();
-    let ids: Vec<OwnedValue> = sessions.into_iter().map(id).filter(|id| !id.get().is_missing()).collect();
+    let id = |session| if let Value::Document(session) = session { binary(session.get("id")) } else { None };
+    let ids: HashSet<&[u8]> = sessions.iter().copied().filter_map(id).collect();
     // To `killSessions`, an empty list stands for all of the user's.
-    let is_chosen = |id: &OwnedValue| ids.contains(id) || ids.is_empty() && request.name == "killSessions";
+    let is_all = sessions.is_empty() && request.name == "killSessions";
+    let is_chosen = |id: &OwnedValue| is_all || binary(id.get()).is_some_and(|id| ids.contains(id));
     let user = request.client.user_name();
     if request.name == "killSessions" {
         request.service.clients.interrupt(|client, operation| {
@@ -111,5 +117,5 @@ fn current_op(request: &Request) -> Result<Object> {
         matches!(name, "$all" | "$ownOps") || super::common::OPTIONS.iter().any(|(common, _)| *common == name)
     };
     let filter: Object = request.options.all().entries().skip(1).filter(|(name, _)| !is_option(name)).collect();
-    Ok(object! {"inprog": cursor::filtered(request, running(request), filter.document())?.to_value()})
+    Ok(object! {"inprog": cursor::filtered(request, running(request), filter.document())?})
 }

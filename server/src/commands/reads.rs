@@ -86,7 +86,7 @@ fn find(request: &Request) -> Result<Object> {
     let (namespace, find) = (request.namespace()?, find_arguments(request)?);
     let size = request.options.at_least("batchSize", 0)?.map_or(cursor::FIRST_BATCH, |size| size as usize);
     let id = find.wanted_id().filter(|_| !request.options.has("collation"));
-    let query = match id.map(|id| request.collection()?.find_by_id(id)).transpose()? {
+    let query = match id.map(|id| request.collection()?.look_up(id)).transpose()?.flatten() {
         Some(found)
             if found.len() < size.min(2) && find.projection.is_empty() && find.sort.is_empty() && find.skip == 0 =>
         {

@@ -5,7 +5,8 @@ use std::ffi::CStr;
 use aggrow::{Document, Result, Value, code, ensure, error, fail};
 
 use super::{CHECKSUM_PRESENT, Frame, MORE_TO_COME, OP_QUERY, take, take_u32};
-use crate::errors::PROTOCOL_ERROR;
+use crate::errors::{INVALID_LENGTH, PROTOCOL_ERROR};
+use crate::request::MAX_WRITE_BATCH;
 
 /// A command may hold one document of the largest size, and a little more.
 const MAX_COMMAND_BYTES: usize = Document::MAX_BYTES + (16 << 10);
@@ -18,6 +19,7 @@ pub struct Message<'a> {
     pub sequences: Vec<Sequence<'a>>,
     /// An OP_QUERY names its database outside the command.
     pub legacy_database: Option<&'a str>,
+    pub is_awaited: bool,
 }
 
 /// The items of one of the command's arrays, sent after it.
@@ -39,7 +41,7 @@ impl Frame {
         let Some(database) = namespace.strip_suffix(".$cmd") else {
             fail!(352, "OP_QUERY serves only for the handshake; use a newer driver");
         };
-        Ok(Message { command, sequences: Vec::new(), legacy_database: Some(database) })
+        Ok(Message { command, sequences: Vec::new(), legacy_database: Some(database), is_awaited: true })
     }
 
     fn parse_sections(&self) -> Result<Message<'_>> {
@@ -66,7 +68,7 @@ impl Frame {
             let is_repeated = sequences[..position].iter().any(|earlier| earlier.name == *name);
             ensure!(!is_repeated && command.get(name).is_missing(), 40413, "the option {name} is given twice");
         }
-        Ok(Message { command, sequences, legacy_database: None })
+        Ok(Message { command, sequences, legacy_database: None, is_awaited: self.wants_reply() })
     }
 }
 
@@ -96,6 +98,8 @@ fn take_document<'a>(bytes: &mut &'a [u8]) -> Result<Document<'a>> {
 fn take_sequence<'a>(bytes: &mut &'a [u8]) -> Result<Sequence<'a>> {
     let rest = &mut take_sized(bytes)?;
     let (_size, name) = (take_u32(rest)?, take_name(rest)?);
-    let documents = std::iter::from_fn(|| (!rest.is_empty()).then(|| take_document(rest))).collect::<Result<_>>()?;
+    let documents = std::iter::from_fn(|| (!rest.is_empty()).then(|| take_document(rest)));
+    let documents = documents.take(MAX_WRITE_BATCH).collect::<Result<_>>()?;
+    ensure!(rest.is_empty(), INVALID_LENGTH, "{name} holds over {MAX_WRITE_BATCH} documents");
     Ok(Sequence { name, documents })
 }

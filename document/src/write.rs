@@ -26,7 +26,7 @@ pub(crate) fn element_header(out: &mut Vec<u8>, index: usize) {
 }
 
 /// Writes a field whose payload is whatever `payload` appends. One that reports missing leaves no trace.
-#[inline]
+#[inline(always)]
 pub fn field_with(out: &mut Vec<u8>, name: &[u8], payload: impl FnOnce(&mut Vec<u8>) -> Kind) {
     let start = out.len();
     out.push(0);
@@ -59,7 +59,10 @@ pub fn document<'a>(out: &mut Vec<u8>, fields: impl IntoIterator<Item = (&'a [u8
 pub fn array<'a>(out: &mut Vec<u8>, values: impl IntoIterator<Item = Value<'a>>) {
     let start = begin(out);
     for (index, value) in values.into_iter().enumerate() {
-        field(out, itoa::Buffer::new().format(index).as_bytes(), value.or_null());
+        let (header, value) = (out.len(), value.or_null());
+        element_header(out, index);
+        value.encode(out);
+        out[header] = value.kind() as u8;
     }
     end(out, start);
 }

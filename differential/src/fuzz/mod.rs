@@ -3,6 +3,7 @@
 mod collections;
 mod judge;
 mod order;
+mod reshaping;
 mod shrink;
 mod stages;
 mod summaries;
@@ -87,6 +88,7 @@ fn request(seed: u64, vocabulary: &Vocabulary) -> Request {
         paths: terms::original_paths(),
         variables: Vec::new(),
         has_ties: false,
+        has_set: false,
     };
     let mut request = Request::new(collections::MAIN, Vec::new());
     if terms.chance(0.1) {

@@ -72,6 +72,12 @@ impl Terms<'_> {
         let operand = match name {
             "$match" => self.predicate(2),
             "$set" => format!("{{{}}}", self.assignments()),
+            "$project" if self.chance(0.15) => self.exclusion(),
+            "$replaceWith" if self.chance(0.3) => {
+                let (path, defaults) = (self.path_of(&["doc"]), self.literal("doc"));
+                self.paths.extend([("a".into(), "int"), ("b".into(), "word")]);
+                format!("{{$mergeObjects: [{defaults}, '$$ROOT', '${path}', {{n: '$n'}}]}}")
+            }
             "$project" | "$replaceWith" => self.projection(name == "$project"),
             "$unset" => {
                 let (path, _) = self.path();
@@ -109,7 +115,9 @@ impl Terms<'_> {
                     "method: 'locf'".into(),
                     "method: 'linear'".into(),
                 ];
-                let (path, how, partition) = (self.path_of(&["int", "double"]), self.pick(&how), self.partition());
+                let (path, how) = (self.path_of(&["int", "double"]), self.pick(&how));
+                let partition =
+                    if self.chance(0.2) { "partitionByFields: ['bool', 'doc.b'],".into() } else { self.partition() };
                 format!("{{{partition} sortBy: {{n: 1}}, output: {{'{path}': {{{how}}}}}}}")
             }
             "$redact" => {
@@ -130,9 +138,16 @@ impl Terms<'_> {
             "$count" => "'count'".into(),
             "$sortByCount" => format!("'${}'", self.path_of(KEYS)),
             "$densify" => {
-                let (step, bounds) = (self.random.u8(1..3), self.pick(&["'full'", "'partition'", "[0, 8]"]));
+                let (field, step, bounds) = self.pick(&[
+                    ("small", "1", "[0, 8]"),
+                    ("small", "2", "[1, 6]"),
+                    ("ratio", "0.125", "[0.25, 1]"),
+                    ("doc.a", "150", "[-500, 500]"),
+                    ("date", "7, unit: 'month'", "[ISODate('2019-01-31'), ISODate('2022-01-01')]"),
+                ]);
+                let bounds = self.pick(&["'full'", "'partition'", bounds]);
                 let partition = self.pick(&["", "partitionByFields: ['bool'],"]);
-                format!("{{field: 'small', {partition} range: {{step: {step}, bounds: {bounds}}}}}")
+                format!("{{field: '{field}', {partition} range: {{step: {step}, bounds: {bounds}}}}}")
             }
             _ => {
                 let [a, b] = [(); 2].map(|()| self.inner(self.paths.clone(), 0));
@@ -150,7 +165,7 @@ impl Terms<'_> {
         pipeline
     }
 
-    fn forget(&mut self, path: &str) {
+    pub fn forget(&mut self, path: &str) {
         self.paths.retain(|(known, _)| known != path && !known.starts_with(&format!("{path}.")));
     }
 
@@ -176,67 +191,17 @@ impl Terms<'_> {
     }
 
     pub fn outputs(&mut self, uses: Vec<(&'static str, Tree)>) -> String {
+        self.has_set |= uses.iter().any(|(name, _)| *name == SET);
         uses.iter().filter(|(name, _)| *name != SET).for_each(|(name, _)| self.define(name, name));
         uses.iter().map(|(name, used)| format!("{name}: {used}, ")).collect()
-    }
-
-    fn assignments(&mut self) -> String {
-        if self.chance(0.75) {
-            let uses = self.uses(Family::Expression, false);
-            return self.outputs(uses);
-        }
-        let ((source, field), target) = (self.path(), self.pick(&["renamed", "doc.c", "docs.w", "new.a.b", "int"]));
-        self.define(target, field);
-        format!("'{target}': '${source}'")
-    }
-
-    fn projection(&mut self, may_include: bool) -> String {
-        let uses = if self.chance(0.6) { self.uses(Family::Expression, false) } else { Vec::new() };
-        let mut kept: Vec<(String, &str)> = Vec::new();
-        for (path, field) in (0..8).map(|_| self.path()).collect::<Vec<_>>() {
-            let root = |path: &str| path.split('.').next().map(String::from);
-            let mut taken = kept.iter().map(|(path, _)| path.as_str()).chain(uses.iter().map(|(name, _)| *name));
-            if taken.all(|known| root(known) != root(&path)) && path != "_id" && (may_include || !path.contains('.')) {
-                kept.push((path, field));
-            }
-        }
-        let keep = |path: &str| if may_include { format!("'{path}': 1, ") } else { format!("{path}: '${path}', ") };
-        let text: String = kept.iter().map(|(path, _)| keep(path)).chain([keep("n")]).collect();
-        self.paths = kept;
-        format!("{{{text}{}{}}}", self.outputs(uses), if may_include { self.pick(&["", "_id: 0"]) } else { "" })
-    }
-
-    fn unwind(&mut self, keeps_n: bool) -> String {
-        let is_join = self.paths.iter().any(|(_, field)| *field == "joined") && self.chance(0.7);
-        let path = self.path_of(if is_join { &["joined"] } else { &["ints", "words", "docs"] });
-        let field = self.paths.iter().find(|(known, _)| *known == path).map(|(_, field)| *field);
-        self.define(
-            &path,
-            if field == Some("words") {
-                "word"
-            } else if field == Some("ints") {
-                "int"
-            } else {
-                "doc"
-            },
-        );
-        let inner: &[&str] = if field == Some("joined") { &["int", "word", "small"] } else { &[] };
-        inner.iter().for_each(|field| self.define(&format!("{path}.{field}"), field));
-        if field == Some("docs") {
-            self.paths.extend([(format!("{path}.k"), "word"), (format!("{path}.v"), "int")]);
-        }
-        let index = if keeps_n || self.chance(0.2) { "includeArrayIndex: 'index'" } else { "" };
-        let stage =
-            format!("{{$unwind: {{path: '${path}', preserveNullAndEmptyArrays: {}, {index}}}}}", self.chance(0.3));
-        let renumber = "{$set: {n: {$add: [{$multiply: ['$n', 1009]}, {$ifNull: ['$index', 0]}]}}}";
-        if keeps_n { format!("{stage}, {renumber}") } else { stage }
     }
 
     fn lookup(&mut self, nesting: u32) -> String {
         let fields = self.pick(&[&["int", "small", "ints"][..], &["word", "words"], &["small"], &["bool"]]);
         let (local, foreign, form) =
             (self.path_of(fields), self.pick(fields), self.random.u8(..if nesting > 0 { 4 } else { 1 }));
-        let mut parts = vec![format!("from: '{OTHER}', as: 'joined'")];
+        let into = if self.chance(0.15) { self.pick(&["docs", "doc.joined", "new.joined"]) } else { "joined" };
+        let mut parts = vec![format!("from: '{OTHER}', as: '{into}'")];
         if form < 2 {
             parts.push(format!("localField: '{local}', foreignField: '{foreign}'"));
         }
@@ -253,8 +218,8 @@ impl Terms<'_> {
                 Tree::Array(join.into_iter().chain(inner.children().into_iter().cloned()).collect())
             ));
         }
-        self.define("joined", "joined");
-        self.paths.push(("joined.int".into(), "ints"));
+        self.define(into, "joined");
+        self.paths.push((format!("{into}.int"), "ints"));
         format!("{{{}}}", parts.join(", "))
     }
 

@@ -23,11 +23,21 @@ impl Terms<'_> {
                 "groupBy: '${}', boundaries: [-5, 0, 2.5, 100], default: 'rest'",
                 self.path_of(&["int", "small", "double"])
             ),
+            (_, 0) => format!(
+                "groupBy: '${}', buckets: 3, granularity: '{}'",
+                self.path_of(&["small", "ratio"]),
+                self.pick(&["R5", "R20", "1-2-5", "E12", "POWERSOF2"])
+            ),
             _ => format!("groupBy: '${}', buckets: {}", self.path_of(&["int", "small", "word"]), self.random.u8(1..5)),
         };
         let has_set = uses.iter().any(|(name, _)| *name == SET);
+        let had_set = self.has_set;
         self.paths.clear();
-        let outputs = self.outputs(uses) + if keeps_n { "n: {$min: '$n'}" } else { "" };
+        let mut outputs = self.outputs(uses) + if keeps_n { "n: {$min: '$n'}, " } else { "" };
+        if name == "$group" && !had_set && self.chance(0.1) {
+            outputs += &format!("whole: {{{}: '$$ROOT'}}", self.pick(&["$first", "$last", "$push"]));
+            self.paths.push(("whole.int".into(), "int"));
+        }
         let count = if has_set && self.chance(0.4) {
             format!(", {{$set: {{{SET}: {{$size: '${SET}'}}}}}}")
         } else {

@@ -29,6 +29,8 @@ pub struct Terms<'a> {
     pub variables: Vec<(String, &'static str)>,
     /// Whether `n` no longer tells the documents apart.
     pub has_ties: bool,
+    /// Whether the documents may hold an array in no defined order.
+    pub has_set: bool,
 }
 
 /// The paths of the generated documents.

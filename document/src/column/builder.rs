@@ -7,6 +7,8 @@ use super::gaps::Exceptions;
 use super::{Column, Data, Gaps, Mask, Spans};
 use crate::{Kind, Value};
 
+const MAX_GUESSED_BYTES: usize = 16 << 20;
+
 pub struct Builder {
     kinds: Vec<u8>,
     offsets: Vec<u64>,
@@ -33,6 +35,14 @@ impl Builder {
 
     pub fn reserve_bytes(&mut self, bytes: usize) {
         self.payloads.reserve(bytes);
+    }
+
+    /// Once a sixteenth of the rows are in, makes room for the rest. Doubling would copy them, and touch twice the memory.
+    #[inline]
+    pub(super) fn reserve_by_sample(&mut self, rows: usize) {
+        if self.len() == rows / 16 {
+            self.reserve_bytes((17 * self.payloads.len()).min(MAX_GUESSED_BYTES));
+        }
     }
 
     pub fn is_empty(&self) -> bool {

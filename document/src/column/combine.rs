@@ -34,9 +34,11 @@ impl Column {
     }
 
     pub(super) fn concat_assembled(parts: &[Self]) -> Self {
-        let mut builder = Builder::with_capacity(parts.iter().map(Self::len).sum());
-        for part in parts {
-            (0..part.len).for_each(|row| builder.push_with(|out| part.encode_row(row, out)));
+        let len = parts.iter().map(Self::len).sum();
+        let mut builder = Builder::with_capacity(len);
+        for (part, row) in parts.iter().flat_map(|part| (0..part.len).map(move |row| (part, row))) {
+            builder.push_with(|out| part.encode_row(row, out));
+            builder.reserve_by_sample(len);
         }
         builder.finish()
     }

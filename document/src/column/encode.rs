@@ -2,8 +2,8 @@
 
 use arrow_buffer::Buffer;
 
-use super::documents::{Base, Documents};
-use super::{Column, Data, Spans};
+use super::documents::{Base, Documents, Field};
+use super::{Column, Data, Lists, Spans};
 use crate::raw::payload_size;
 use crate::{Document, Kind, Value, write};
 
@@ -14,34 +14,45 @@ impl Column {
 
     /// Appends a row's BSON payload and returns its type.
     pub fn encode_row(&self, row: usize, out: &mut Vec<u8>) -> Kind {
-        let is_filled = || self.gaps.as_ref().is_none_or(|gaps| gaps.filled.value(row));
-        match &self.data {
-            Data::Dictionary(dictionary) => {
-                dictionary.entries().column().encode_row(dictionary.codes()[row] as usize, out)
+        self.encode_inline(row, out)
+    }
+
+    /// Each loop over fields or elements has a copy, so that only a document or an array costs a call.
+    #[inline(always)]
+    fn encode_inline(&self, row: usize, out: &mut Vec<u8>) -> Kind {
+        let (column, row) = match &self.data {
+            Data::Dictionary(dictionary) => (dictionary.entries().column(), dictionary.codes()[row] as usize),
+            _ => (self, row),
+        };
+        let mut put = |kind, payload: &[u8]| {
+            out.extend_from_slice(payload);
+            kind
+        };
+        match &column.data {
+            _ if column.gaps.as_ref().is_some_and(|gaps| !gaps.filled.value(row)) => column.encode_scalar(row, out),
+            Data::Int(numbers) => put(Kind::Int, &numbers[row].to_le_bytes()),
+            Data::Long(numbers) => put(Kind::Long, &numbers[row].to_le_bytes()),
+            Data::Double(numbers) => put(Kind::Double, &numbers[row].to_le_bytes()),
+            Data::Date(millis) => put(Kind::Date, &millis[row].to_le_bytes()),
+            Data::Bool(flags) => put(Kind::Bool, &[flags.value(row).into()]),
+            Data::Dynamic(kinds, payloads) => put(Kind::from_byte(kinds[row]), payloads.get(row)),
+            Data::String(strings) => {
+                let text = strings.get(row);
+                put(Kind::String, &(text.len() as u32 + 1).to_le_bytes());
+                put(Kind::String, text);
+                put(Kind::String, &[0])
             }
-            Data::Documents(documents) if is_filled() => {
-                let start = write::begin(out);
-                documents.encode_fields(row, out);
-                write::end(out, start);
-                Kind::Document
-            }
-            Data::Lists(lists) if is_filled() => {
-                let start = write::begin(out);
-                for (index, element) in lists.range(row).enumerate() {
-                    let mut name = itoa::Buffer::new();
-                    write::field_with(out, name.format(index).as_bytes(), |out| {
-                        lists.elements().encode_row(element, out)
-                    });
-                }
-                write::end(out, start);
-                Kind::Array
-            }
-            _ => {
-                let value = self.scalar(row);
-                value.encode(out);
-                value.kind()
-            }
+            Data::Documents(documents) => documents.encode(row, out),
+            Data::Lists(lists) => lists.encode(row, out),
+            Data::Constant(_) | Data::Dictionary(_) => column.encode_scalar(row, out),
         }
+    }
+
+    #[inline(never)]
+    fn encode_scalar(&self, row: usize, out: &mut Vec<u8>) -> Kind {
+        let value = self.scalar(row);
+        value.encode(out);
+        value.kind()
     }
 
     /// Appends each row's type byte and payload, for [`Column::deserialize`] to read back.
@@ -70,29 +81,62 @@ impl Column {
     }
 }
 
+impl Lists {
+    #[inline(never)]
+    fn encode(&self, row: usize, out: &mut Vec<u8>) -> Kind {
+        let start = write::begin(out);
+        for (index, element) in self.range(row).enumerate() {
+            let header = out.len();
+            write::element_header(out, index);
+            match self.elements().encode_inline(element, out) {
+                Kind::Missing => out.truncate(header),
+                kind => out[header] = kind as u8,
+            }
+        }
+        write::end(out, start);
+        Kind::Array
+    }
+}
+
+impl Field {
+    #[inline(always)]
+    fn encode(&self, row: usize, out: &mut Vec<u8>) {
+        write::field_with(
+            out,
+            self.name.as_bytes(),
+            #[inline(always)]
+            |out| self.column.encode_inline(row, out),
+        );
+    }
+}
+
 impl Documents {
-    fn encode_fields(&self, row: usize, out: &mut Vec<u8>) {
-        let encode_field = |index: usize, out: &mut Vec<u8>| {
-            let field = &self.fields[index];
-            write::field_with(out, field.name.as_bytes(), |out| field.column.encode_row(row, out));
-        };
-        let Some(Base { column, is_visible }) = &self.base else {
-            return (0..self.fields.len()).for_each(|index| encode_field(index, out));
-        };
-        let mut assembled = Vec::new();
+    #[inline(never)]
+    fn encode(&self, row: usize, out: &mut Vec<u8>) -> Kind {
+        let start = write::begin(out);
+        match &self.base {
+            Some(base) => self.encode_over(base, row, out),
+            None => self.fields.iter().for_each(|field| field.encode(row, out)),
+        }
+        write::end(out, start);
+        Kind::Document
+    }
+
+    fn encode_over(&self, Base { column, is_visible }: &Base, row: usize, out: &mut Vec<u8>) {
+        let mut assembled = Vec::with_capacity(if column.is_nested() { 512 } else { 0 });
         let base = match column.scalar(row) {
             Value::Document(base) if !base.is_empty() => base,
             _ if column.encode_row(row, &mut assembled) == Kind::Document => Document::new(&assembled),
             _ => Document::EMPTY,
         };
-        let mut pending: Vec<usize> = (0..self.fields.len()).collect();
+        let mut pending: Vec<&Field> = self.fields.iter().collect();
         for (name, value) in base.fields() {
-            match pending.iter().position(|&index| self.fields[index].name.as_bytes() == name) {
-                Some(position) => encode_field(pending.remove(position), out),
+            match pending.iter().position(|field| field.name.as_bytes() == name) {
+                Some(position) => pending.remove(position).encode(row, out),
                 None if *is_visible => write::field(out, name, value),
                 None => {}
             }
         }
-        pending.into_iter().for_each(|index| encode_field(index, out));
+        pending.into_iter().for_each(|field| field.encode(row, out));
     }
 }

@@ -7,6 +7,7 @@ use aggrow_document::{Document, OwnedValue, Result, Value, ensure};
 use aggrow_storage::{Collection, Database, ReadOptions};
 use aggrow_translator::Target;
 
+use crate::cube::Mark;
 use crate::database::views::{self, View};
 use crate::run::{Task, lock};
 use crate::store::{Draft, Mode};
@@ -29,11 +30,15 @@ struct Shared {
     user: Option<(Engine, Query)>,
 }
 
-/// The view that a collection of the database is, if it is one.
+/// The view that a collection of the database is, if it is one. So is a cube whose facts have changed.
 fn view(engine: &Engine, database: &Database, name: &str, collection: &Collection) -> Result<Option<View>> {
     let Some(properties) = collection.version().map(|version| &version.manifest().properties) else { return Ok(None) };
+    let database = || engine.database(database.0.to_string());
+    if let Some(cube) = Mark::of(properties) {
+        return cube.view(&database()?);
+    }
     if views::is_view(properties) {
-        views::check(&engine.database(database.0.to_string())?.collection(name)?, properties)?;
+        views::check(&database()?.collection(name)?, properties)?;
     }
     View::of(properties)
 }
@@ -80,6 +85,10 @@ impl Catalog {
     pub fn with(self, name: &str, collection: Collection) -> Self {
         lock(&self.0.opened).insert(name.into(), collection.into());
         self
+    }
+
+    pub fn reading(&self) -> &Arc<ReadOptions> {
+        &self.0.reading
     }
 
     /// The collection that the pipeline runs on.

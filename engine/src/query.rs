@@ -13,6 +13,7 @@ use datafusion_physical_plan::display::DisplayableExecutionPlan;
 
 use crate::catalog::Catalog;
 use crate::exec::{self, Input};
+use crate::rollup::Rewriter;
 use crate::run::{Task, catching, in_order};
 use crate::store::Draft;
 use crate::{Cancellation, Engine, Reach, Source};
@@ -62,6 +63,8 @@ impl Query {
 /// A query that has been checked and planned. It runs once.
 pub struct Plan {
     pub(crate) pipeline: Pipeline,
+    /// Each rollup that it uses, or why it does not.
+    rollups: Vec<String>,
     pub(crate) catalog: Catalog,
     pub(crate) root: Input,
     pub(crate) task: Arc<Task>,
@@ -86,7 +89,12 @@ impl Engine {
             let pipeline = Pipeline::parse_over(pipeline.get(), &context, catalog.source().exists())?;
             let pipeline = if self.0.settings.rewrites { pipeline.rewritten() } else { pipeline };
             let task = Arc::new(Task::of_query(self.0.clone(), query));
-            Ok(Plan { root: exec::plan(&pipeline.lower(), &catalog, &task)?, pipeline, catalog, task })
+            let mut rewriter = Rewriter::new(query, &context, &catalog, &task);
+            let answered = rewriter.rewritten(&pipeline)?;
+            let is_slight = answered.as_ref().is_some_and(|answered| rewriter.is_slight(answered));
+            let (rollups, task) = (rewriter.notes, if is_slight { task.inline().into() } else { task });
+            let root = exec::plan(&answered.as_ref().unwrap_or(&pipeline).lower(), &catalog, &task)?;
+            Ok(Plan { pipeline, rollups, catalog, root, task })
         })
     }
 }
@@ -132,6 +140,10 @@ impl Plan {
     fn describe(&self, plan: &DisplayableExecutionPlan) -> String {
         let mut text = String::from("Pipeline\n");
         self.pipeline.stages.iter().for_each(|stage| _ = writeln!(text, "  {}", stage.action));
+        if !self.rollups.is_empty() {
+            text.push_str("\nRollups\n");
+            self.rollups.iter().for_each(|note| _ = writeln!(text, "  {note}"));
+        }
         text.push_str("\nPlan\n");
         plan.indent(false).to_string().lines().for_each(|line| _ = writeln!(text, "  {line}"));
         text

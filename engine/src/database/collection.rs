@@ -57,11 +57,11 @@ impl Collection {
     }
 
     /// `None` for files that we did not write.
-    pub(super) fn table(&self) -> Result<Option<Arc<Table>>> {
+    pub(crate) fn table(&self) -> Result<Option<Arc<Table>>> {
         self.database.folder.table(&self.name, &self.engine().0.cache)
     }
 
-    pub(super) fn version(&self) -> Result<Option<Arc<Version>>> {
+    pub(crate) fn version(&self) -> Result<Option<Arc<Version>>> {
         self.table()?.map_or(Ok(None), |table| table.read())
     }
 

@@ -3,6 +3,7 @@
 use aggrow_document::{Kind, OwnedValue, Result, Value};
 
 use super::{Collection, views};
+use crate::cube::Mark;
 use crate::run::catching;
 use crate::{Batch, Encode, Query, object};
 
@@ -13,9 +14,16 @@ pub(super) fn is_plain(id: Value) -> bool {
 
 impl Collection {
     /// As [`Collection::find_by_id`], from an index and without a plan. `None` if only a query can tell.
+    ///
+    /// A cube computes the cells that it has not stored.
     pub fn look_up(&self, id: Value) -> Result<Option<Vec<OwnedValue>>> {
         let Some(table) = self.table()?.filter(|_| is_plain(id)) else { return Ok(None) };
         let (properties, found) = catching(|| table.find(id))?.unwrap_or_default();
+        if let Some(cube) = Mark::of(&properties)
+            && let Some(query) = cube.query_for(&self.database, id, !found.is_empty())?
+        {
+            return self.documents(&query).map(Some);
+        }
         Ok((!views::is_view(&properties)).then(|| found.into_iter().map(|found| found.document).collect()))
     }
 
@@ -25,8 +33,12 @@ impl Collection {
             return Ok(found);
         }
         let pipeline = [object! { "$match": object! { "_id": object! { "$eq": id } } }].to_value();
+        self.documents(&Query::new(self.source(), pipeline))
+    }
+
+    fn documents(&self, query: &Query) -> Result<Vec<OwnedValue>> {
         let owned = |batch: Batch| Ok(batch.iter().map(|document| document.to_value()).collect::<Vec<_>>());
-        let batches = self.engine().plan(&Query::new(self.source(), pipeline))?.run(owned)?;
+        let batches = self.engine().plan(query)?.run(owned)?;
         Ok(batches.collect::<Result<Vec<_>>>()?.concat())
     }
 }

@@ -25,6 +25,7 @@ use aggrow_document::Result;
 use datafusion_physical_plan::metrics::ExecutionPlanMetricsSet;
 pub use node::Input;
 pub use planner::plan;
+pub use streaming::Streaming;
 
 use crate::run::{Flow, Task};
 

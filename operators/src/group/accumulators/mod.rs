@@ -56,7 +56,7 @@ fn next_state<'a>(states: &mut States<'a>) -> &'a Column {
 
 /// The elements of a state that has a list for each group, with the group of each.
 fn next_elements(groups: Groups, states: &mut States) -> (Vec<u32>, Column) {
-    let lists = next_state(states).arrays().expect("this state is a list for each group");
+    let lists = lists_of(next_state(states));
     let mut owners = Vec::with_capacity(lists.elements().len());
     lists.offsets()[1..].iter().zip(groups.of_rows).for_each(|(&end, &group)| owners.resize(end as usize, group));
     (owners, lists.elements().clone())
@@ -66,9 +66,10 @@ pub(super) fn words_column(words: Vec<u64>) -> Column {
     Column::longs(ScalarBuffer::from(words).into_inner())
 }
 
+/// Zero where a row has no integer.
 pub(super) fn read_words(column: &Column) -> ScalarBuffer<u64> {
-    match column.data() {
-        Data::Long(numbers) => numbers.inner().clone().into(),
+    match (column.data(), column.gaps()) {
+        (Data::Long(numbers), None) => numbers.inner().clone().into(),
         _ => column.map_to_words(|value| value.as_integer().unwrap_or_default() as u64).into(),
     }
 }

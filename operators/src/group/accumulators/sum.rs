@@ -121,7 +121,7 @@ impl Accumulator for Sum {
             }
         }
         if let Some([low, high, count]) = next_words(states) {
-            for (row, group) in rows() {
+            for (row, group) in rows().filter(|&(row, _)| count[row] > 0) {
                 let total = Decimal::from_bytes((u128::from(high[row]) << 64 | u128::from(low[row])).to_le_bytes());
                 self.add_decimal(group, groups.count, total, count[row]);
             }
@@ -167,5 +167,5 @@ fn word_columns<T: Copy + Default, const N: usize>(
 
 fn next_words<const N: usize>(states: &mut States) -> Option<[aggrow_document::column::ScalarBuffer<u64>; N]> {
     let columns: [&Column; N] = std::array::from_fn(|_| next_state(states));
-    columns[0].as_constant().is_none().then(|| columns.map(read_words))
+    (!columns[0].as_constant().is_some_and(Value::is_missing)).then(|| columns.map(read_words))
 }

@@ -1,0 +1,130 @@
+//! Gathers the states of a rollup, from documents or from other states.
+
+use aggrow_document::column::{Field, Lists, Mask};
+use aggrow_document::{Column, Kind, Result};
+
+use super::layout::{self, AT, Part};
+use super::spelling::spelling;
+use super::{Derivation, KeySet, Rolled, key_path};
+use crate::expression::{Expr, Scope};
+use crate::group::Table;
+use crate::group::accumulators::lists_of;
+use crate::group::ordering::RowOrder;
+
+/// A group whose lists are larger than this is spread over several documents.
+const LIST_BYTES: usize = 1 << 20;
+/// States are merged this many at a time, which stay in the cache.
+const MERGED_ROWS: usize = 8192;
+
+pub struct Tally<'a> {
+    rolled: &'a Rolled,
+    table: Table<'a>,
+    irregular: KeySet,
+}
+
+/// Documents of states, in the order of their keys.
+#[derive(Clone, Debug)]
+pub struct Sheet {
+    pub documents: Column,
+    /// The keys that cannot stand in for the values that they were computed from.
+    pub irregular: KeySet,
+}
+
+impl<'a> Tally<'a> {
+    pub fn new(rolled: &'a Rolled) -> Self {
+        Self { rolled, table: Table::new(&rolled.grouping, 0), irregular: KeySet::default() }
+    }
+
+    /// Adds documents that have consecutive ordinals.
+    pub fn add(&mut self, documents: &Column, first_ordinal: u64) -> Result<()> {
+        let (mut columns, keys) = (self.rolled.grouping.evaluate(documents)?, &self.rolled.keys);
+        columns[keys.len()] = spelling(&columns[..keys.len()], documents.len());
+        for (position, bins) in
+            keys.iter().enumerate().filter_map(|(position, key)| Some((position, key.bins.as_ref()?)))
+        {
+            if bins.has_irregular(&bins.date().evaluate(&Scope::new(documents))?) {
+                self.irregular.insert(position);
+            }
+        }
+        self.table.update(&columns, first_ordinal);
+        Ok(())
+    }
+
+    /// Adds the states that pass the derivation's filter, with `base` added to their ordinals.
+    pub fn merge(&mut self, derivation: &Derivation, sheet: &Sheet, base: u64) -> Result<()> {
+        if sheet.irregular != KeySet::default() {
+            let binned = self.rolled.keys.iter().enumerate().filter(|(_, key)| key.bins.is_some());
+            binned.for_each(|(position, _)| self.irregular.insert(position));
+        }
+        let (documents, need) = (&sheet.documents, derivation.need());
+        for start in (0..documents.len()).step_by(MERGED_ROWS) {
+            let batch = documents.slice(start, MERGED_ROWS.min(documents.len() - start));
+            let passed = batch.prune(&need).filter(&derivation.filter.evaluate(&batch)?);
+            if !passed.is_empty() {
+                self.table.merge(&derivation.apply(&passed, base)?);
+            }
+        }
+        Ok(())
+    }
+
+    pub fn memory_size(&self) -> usize {
+        self.table.memory_size()
+    }
+
+    pub fn finish(self) -> Sheet {
+        let Self { rolled, table, mut irregular } = self;
+        let (len, key_count) = (table.group_count(), rolled.keys.len());
+        if len == 0 {
+            return Sheet { documents: Column::missing(0), irregular };
+        }
+        let mut columns = table.into_states();
+        columns.remove(key_count);
+        for (position, (key, column)) in rolled.keys.iter().zip(&columns).enumerate() {
+            let is_dotted = matches!(&key.expr, Expr::Path(path) if path.len() > 1);
+            if is_dotted && column.has_kind(|kind| kind == Kind::Array).has_true() {
+                irregular.insert(position);
+            }
+        }
+        let keys = (0..key_count).map(|position| (key_path(position)[0].clone(), Part::Value));
+        let states = layout::slots(&rolled.grouping).into_iter();
+        let states = states.map(|slot| (layout::field_name(slot.aggregate, slot.position), slot.part));
+        let (names, parts): (Vec<_>, Vec<_>) = keys.chain([(AT.into(), Part::Ordinal)]).chain(states).unzip();
+        debug_assert_eq!(parts.len(), columns.len());
+
+        let order = RowOrder::new(&columns[..key_count], &vec![false; key_count]).sorted(len);
+        let columns = spread(columns.iter().map(|column| column.take(&order)).collect(), &parts);
+        let len = columns[0].len();
+        let fields = names.into_iter().zip(columns).map(|(name, column)| Field::stored(name, column));
+        Sheet { documents: Column::documents(len, fields.collect()), irregular }
+    }
+}
+
+/// Gives a group with long lists several rows, which merge into the same state.
+fn spread(columns: Vec<Column>, parts: &[Part]) -> Vec<Column> {
+    let is_list = |part: &Part| matches!(part, Part::Values | Part::Ordinals);
+    let lists: Vec<Option<Lists>> =
+        columns.iter().zip(parts).map(|(column, part)| is_list(part).then(|| lists_of(column))).collect();
+    let element_bytes = |lists: &Lists| 16 + lists.elements().memory_size() / lists.elements().len().max(1);
+    let Some(most) = LIST_BYTES.checked_div(lists.iter().flatten().map(element_bytes).sum()) else { return columns };
+    let most = most.max(1);
+    let longest = |row: usize| lists.iter().flatten().map(|lists| lists.range(row).len()).max().unwrap_or_default();
+    let starts = |row: usize| (0..longest(row).max(1)).step_by(most).map(move |start| (row as u32, start));
+    let (rows, starts): (Vec<u32>, Vec<usize>) = (0..columns[0].len()).flat_map(starts).unzip();
+    if rows.len() == columns[0].len() {
+        return columns;
+    }
+    let is_first = Mask::collect_bool(rows.len(), |row| starts[row] == 0);
+    let spread_one = |((column, part), lists): ((&Column, &Part), &Option<Lists>)| match lists {
+        Some(lists) => {
+            let offset = |(&row, start): (&u32, &usize)| {
+                let range = lists.range(row as usize);
+                range.end.min(range.start + start) as u32
+            };
+            let offsets = rows.iter().zip(&starts).map(offset).chain([lists.elements().len() as u32]);
+            Lists::new(offsets.collect::<Vec<_>>(), lists.elements().clone()).into()
+        }
+        None if *part == Part::Total => Column::merge(&is_first, column, &Column::missing(rows.len() - column.len())),
+        None => column.take(&rows),
+    };
+    columns.iter().zip(parts).zip(&lists).map(spread_one).collect()
+}

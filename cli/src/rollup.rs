@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use aggrow::text::{self, Purpose};
-use aggrow::{Encode, Engine, Error, OwnedValue, Query, Result, Settings, Source, ensure, object};
+use aggrow::{Engine, Error, Object, OwnedValue, Query, Result, Settings, Source, ensure};
 use clap::{Args, Subcommand};
 
 use crate::arguments::{Format, ResourceArguments};
@@ -102,10 +102,9 @@ pub fn read(path: &std::path::Path) -> Result<OwnedValue> {
     text.and_then(|text| text::parse(&text, Purpose::Query)).map_err(|error| error.within(path.display()))
 }
 
-pub fn print_documents(documents: Vec<aggrow::Object>, format: Option<Format>) -> Result<()> {
-    let pipeline = [object! {"$documents": object! {"$literal": documents}}].to_value();
-    let nothing = Source::Collection { database: tempfile::tempdir()?.path().into(), name: "nothing".into() };
-    output::write_results(&Engine::new(Settings::default())?.plan(&Query::new(nothing, pipeline))?, format, None)
+pub fn print_documents(documents: Vec<Object>, format: Option<Format>) -> Result<()> {
+    let source = Source::bson(&documents.iter().map(Object::document).collect::<Vec<_>>());
+    output::write_results(&Engine::new(Settings::default())?.plan(&Query::parse(source, "[]")?)?, format, None)
         .map(drop)
 }
 

@@ -11,7 +11,7 @@ const caption = (item) => (item.share === null ? short(item.value) : `${short(it
 const button = (item, className, style, ...children) =>
   element("button", { className, style, title: `${item.label}: ${full(item.value)}`, disabled: !item.open, onclick: item.open }, ...children);
 
-// Lays out falling areas in rows along the shorter side, each as long as that keeps its tiles nearer to squares.
+// Lays out areas in rows along the shorter side, each as long as that keeps its tiles nearer to squares.
 function squarify(amounts, width, height) {
   const scale = (width * height) / amounts.reduce((sum, amount) => sum + amount, 0);
   const areas = amounts.map((amount) => amount * scale);
@@ -20,7 +20,10 @@ function squarify(amounts, width, height) {
   while (boxes.length < areas.length) {
     const [start, isColumn] = [boxes.length, width - x >= height - y];
     const side = isColumn ? height - y : width - x;
-    const worst = (end, total) => Math.max((side ** 2 * areas[start]) / total ** 2, total ** 2 / (side ** 2 * areas[end - 1]));
+    const worst = (end, total) => {
+      const ratios = areas.slice(start, end).map((area) => (side ** 2 * area) / total ** 2);
+      return Math.max(...ratios, 1 / Math.min(...ratios));
+    };
     let [end, total] = [start + 1, areas[start]];
     while (end < areas.length && worst(end + 1, total + areas[end]) <= worst(end, total)) total += areas[end++];
     const depth = total / side;

@@ -6,6 +6,7 @@ use aggrow::text::{self, Purpose};
 use aggrow::{Engine, Error, Plan, Query, Result, Settings, Source};
 
 use crate::arguments::{QueryArguments, SourceArguments};
+use crate::output::progress::with_bar;
 use crate::{output, print};
 
 fn plan(arguments: &QueryArguments) -> Result<Plan> {
@@ -30,7 +31,8 @@ fn plan(arguments: &QueryArguments) -> Result<Plan> {
 
 pub fn query(arguments: &QueryArguments) -> Result<()> {
     let plan = plan(arguments)?;
-    let has_results = output::write_results(&plan, arguments.format, arguments.output.as_deref())?;
+    let has_results =
+        with_bar(|| plan.progress(), || output::write_results(&plan, arguments.format, arguments.output.as_deref()))?;
     if !has_results && !plan.is_silent() && stderr().is_terminal() {
         explain_silence(&plan, &arguments.source.source())?;
     }
@@ -55,7 +57,7 @@ fn explain_silence(plan: &Plan, source: &Source) -> Result<()> {
 
 pub fn explain(arguments: &QueryArguments, analyze: bool) -> Result<()> {
     let plan = plan(arguments)?;
-    print(if analyze { plan.analyze()? } else { plan.explain() })
+    print(if analyze { with_bar(|| plan.progress(), || plan.analyze())? } else { plan.explain() })
 }
 
 pub fn schema(arguments: &SourceArguments) -> Result<()> {

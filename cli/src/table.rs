@@ -5,11 +5,13 @@ use comfy_table::{Cell, CellAlignment, presets};
 
 /// Each page has the columns and widths that its own documents need, so results can stream.
 const PAGE_ROWS: usize = 1000;
+const PAGE_BYTES: usize = 1 << 20;
 
 #[derive(Default)]
 pub struct Table {
     names: Vec<String>,
     rows: Vec<Vec<Cell>>,
+    bytes: usize,
 }
 
 impl Table {
@@ -25,12 +27,13 @@ impl Table {
             row[column] = cell(value);
         }
         self.rows.push(row);
-        if self.rows.len() == PAGE_ROWS { self.take() } else { None }
+        self.bytes += document.as_bytes().len();
+        if self.rows.len() == PAGE_ROWS || self.bytes >= PAGE_BYTES { self.take() } else { None }
     }
 
     /// The page so far, if it has any rows.
     pub fn take(&mut self) -> Option<String> {
-        let Self { names, rows } = std::mem::take(self);
+        let Self { names, rows, .. } = std::mem::take(self);
         (!rows.is_empty()).then(|| {
             let mut table = comfy_table::Table::new();
             table.load_preset(presets::UTF8_FULL_CONDENSED).set_header(names.iter().map(|name| printable(name)));

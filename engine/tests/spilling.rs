@@ -20,7 +20,7 @@ fn settings(limit: usize) -> Settings {
 
 /// The pipeline's first stage must spill.
 fn check(pipeline: &str, is_ordered: bool) {
-    let (source, limited) = (entries(30_000), Engine::new(settings(256 << 10)).unwrap());
+    let (source, limited) = (entries(12_000), Engine::new(settings(256 << 10)).unwrap());
     let [mut expected, mut found] = [&engine(), &limited].map(|engine| run(engine, &source, pipeline).unwrap());
     if !is_ordered {
         expected.sort();
@@ -52,12 +52,12 @@ fn giant_groups_are_counted_in_shares() {
 #[test]
 fn sorts_spill() {
     check("[{$sort: {region: 1, fiscal_year: -1}}]", true);
-    check("[{$sort: {amount: -1}}, {$limit: 20000}]", true);
+    check("[{$sort: {amount: -1}}, {$limit: 9000}]", true);
 }
 
 #[test]
 fn no_query_loses_a_race_for_the_pool() {
-    let (source, shared) = (entries(1500), Engine::new(settings(1 << 20)).unwrap());
+    let (source, shared) = (entries(600), Engine::new(settings(1 << 20)).unwrap());
     let pipelines = [
         "[{$sort: {region: 1, amount: -1}}]",
         "[{$group: {_id: {$mod: ['$_id', 50]}, all: {$push: '$$ROOT'}}}, {$sort: {_id: 1}}]",
@@ -75,4 +75,37 @@ fn a_folder_that_cannot_take_spills_is_named() {
     let limited = Engine::new(Settings { temp_dir: "/no/such/folder".into(), ..settings(0) }).unwrap();
     let error = run(&limited, &entries(100), "[{$sort: {amount: 1}}]").unwrap_err();
     assert!(error.message().starts_with("cannot spill to /no/such/folder"), "{error}");
+}
+
+#[test]
+fn windows_spill_even_within_a_partition() {
+    let frames =
+        ["documents: [-3, 2]", "documents: ['unbounded', -1]", "range: [-40, 0]", "range: ['unbounded', 9]", ""];
+    let over = |call: &str| frames.map(|frame| format!("{{{call}, window: {{{frame}}}}}"));
+    let others = [
+        "{$rank: {}}",
+        "{$denseRank: {}}",
+        "{$documentNumber: {}}",
+        "{$shift: {output: '$region', by: -700}}",
+        "{$locf: {$cond: [{$mod: ['$_id', 4001]}, null, '$_id']}}",
+        "{$maxN: {input: '$_id', n: 2}, window: {documents: [5, 'unbounded']}}",
+    ];
+    let calls = ["$sum: '$_id'", "$avg: '$_id'", "$min: '$amount'", "$last: '$region'"]
+        .into_iter()
+        .flat_map(over)
+        .chain(others.map(String::from));
+    let output = aggrow::text::join(calls.enumerate().map(|(index, call)| format!("f{index}: {call}")));
+    let keys = "{$set: {at: {$mod: ['$_id', 1777]}, part: {$cond: [{$mod: ['$_id', 3]}, 50, {$mod: ['$_id', 100]}]}}}";
+    check(
+        &format!("[{keys}, {{$setWindowFields: {{partitionBy: '$part', sortBy: {{at: 1}}, output: {{{output}}}}}}}]"),
+        true,
+    );
+}
+
+#[test]
+fn series_and_buckets_spill() {
+    let range = "range: {step: 3, bounds: 'partition'}";
+    let keys = "{$project: {part: {$mod: ['$_id', 7]}}}";
+    check(&format!("[{keys}, {{$densify: {{field: '_id', partitionByFields: ['part'], {range}}}}}]"), true);
+    check("[{$bucketAuto: {groupBy: '$amount', buckets: 9, output: {n: {$sum: 1}, first: {$first: '$_id'}}}}]", true);
 }

@@ -88,6 +88,13 @@ impl<'a> TopK<'a> {
         self.bytes
     }
 
+    /// Gives up the leaders, as keys that tell all rows apart and payloads.
+    pub fn drain(&mut self) -> (Column, Column) {
+        let Self { leaders, .. } = std::mem::replace(self, Self::new(self.order, self.limit));
+        let keys = Column::strings(leaders.iter().map(|leader| &leader.key[..]).collect());
+        (keys, leaders.iter().map(|leader| leader.payload.get()).collect())
+    }
+
     /// The payloads, in order.
     pub fn finish(self) -> Column {
         self.leaders.into_sorted_vec().iter().map(|leader| leader.payload.get()).collect()

@@ -27,8 +27,8 @@ use super::{Input, Operator};
 use crate::catalog::Catalog;
 use crate::run::{Spool, Task};
 
-/// Generous room for one of the documents that a top-k keeps.
-const BYTES_PER_LEADER: usize = 16 << 10;
+/// A sort is quicker than a top-k that keeps more than this.
+const MAX_LEADERS: usize = 1 << 18;
 
 pub fn plan(logical: &LogicalPlan, catalog: &Catalog, task: &Arc<Task>) -> Result<Input> {
     Planner { catalog, task, feed: None, shelf: None }.plan(logical)
@@ -82,10 +82,7 @@ impl Planner<'_> {
             Action::Group(grouping) => self.node(Group { grouping, origin }, inputs),
             Action::Sort(order) => self.node(Sort { order, origin, output }, inputs),
             Action::Slice(slice) => self.node(Slicer(slice), inputs),
-            // The leaders of a top-k cannot spill.
-            Action::TopK(order, limit)
-                if limit > self.task.resources.memory_limit / self.task.threads / BYTES_PER_LEADER =>
-            {
+            Action::TopK(order, limit) if limit > MAX_LEADERS => {
                 let sorted = self.node(Sort { order, origin, output }, inputs)?;
                 Ok(self.node_over(Arc::new(Slicer(Slice { skip: 0, limit: Some(limit as u64) })), vec![sorted]))
             }

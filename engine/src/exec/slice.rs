@@ -7,15 +7,21 @@ use aggrow_document::Result;
 use aggrow_translator::{Action, Slice};
 
 use super::{Operator, Site};
-use crate::run::{Flow, in_order, ready};
+use crate::run::{Flow, Task, in_order, ready};
 
 pub struct Slicer(pub Slice);
 
 impl Operator for Slicer {
     fn open(self: Arc<Self>, site: &Site) -> Result<Flow> {
+        self.cut(&site.task, site.open_input()?)
+    }
+}
+
+impl Slicer {
+    pub fn cut(&self, task: &Arc<Task>, input: Flow) -> Result<Flow> {
         let (mut skip, mut left) = (self.0.skip, self.0.limit.unwrap_or(u64::MAX));
-        let input = site.open_input()?;
-        let mut batches = Some(in_order(&site.task, || Ok(input), Ok)?).filter(|_| left > 0);
+
+        let mut batches = Some(in_order(task, || Ok(input), Ok)?).filter(|_| left > 0);
         Ok(Box::new(std::iter::from_fn(move || {
             let batch = batches.as_mut()?.next()?;
             Some(batch.map(|batch| {

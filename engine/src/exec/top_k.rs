@@ -9,12 +9,13 @@ use aggrow_document::{Column, Need, Result};
 use aggrow_operators::TopK;
 use aggrow_operators::sort::SortOrder;
 use aggrow_storage::{Part, Rows};
-use aggrow_translator::Origin;
+use aggrow_translator::{Origin, Slice};
 use datafusion_execution::memory_pool::MemoryReservation;
 
 use super::scan::Scanner;
+use super::slice::Slicer;
 use super::{Operator, Site};
-use crate::run::{Flow, Morsel, Ordinals, Task, fold, from_datafusion, ready, until_failure};
+use crate::run::{Flow, Morsel, Ordinals, Sorter, Task, fold, in_order, merge, ready, until_failure};
 
 pub struct Top {
     pub order: SortOrder,
@@ -31,13 +32,23 @@ struct Contest<'a> {
     /// The best cutoff of any thread.
     cutoff: &'a AtomicU64,
     reservation: MemoryReservation,
+    /// It takes the leaders whenever they outgrow the memory.
+    sorter: Sorter,
+    has_overflowed: bool,
 }
 
 impl Contest<'_> {
     fn offer(&mut self, keys: &[Column], payloads: &Column, first_ordinal: u64) -> Result<()> {
         self.leaders.offer(keys, payloads, first_ordinal, self.cutoff.load(Relaxed));
         self.cutoff.fetch_min(self.leaders.cutoff(), Relaxed);
-        self.reservation.try_resize(self.leaders.memory_size()).map_err(from_datafusion)
+        if self.reservation.try_resize(2 * self.leaders.memory_size()).is_ok() { Ok(()) } else { self.overflow() }
+    }
+
+    fn overflow(&mut self) -> Result<()> {
+        let (keys, payloads) = self.leaders.drain();
+        self.has_overflowed = true;
+        self.reservation.free();
+        self.sorter.add(vec![keys], 0, payloads)
     }
 }
 
@@ -45,26 +56,34 @@ impl Top {
     /// The winners' payloads, in order.
     fn compete<I: Send>(
         &self,
-        task: &Task,
+        task: &Arc<Task>,
         items: impl Iterator<Item = Result<I>> + Send,
         enter: impl Fn(&mut Contest, usize, I) -> Result<()> + Sync,
-    ) -> Result<Column> {
+    ) -> Result<Flow> {
         let cutoff = &AtomicU64::new(u64::MAX);
         let start = |_| Contest {
             leaders: TopK::new(&self.order, self.limit),
             cutoff,
-            reservation: task.reserve("TopK", false),
+            reservation: task.reserve("a top-k", true),
+            sorter: Sorter::new(task, &[false]),
+            has_overflowed: false,
         };
+        let contests = fold(task, items, start, enter)?;
+        if contests.iter().any(|contest| contest.has_overflowed) {
+            let sorters = contests.into_iter().map(|mut contest| contest.overflow().map(|()| contest.sorter));
+            let sorted = merge(task, sorters.collect::<Result<_>>()?, &[false])?;
+            return Slicer(Slice { skip: 0, limit: Some(self.limit as u64) }).cut(task, sorted);
+        }
         let mut winners = TopK::new(&self.order, self.limit);
-        fold(task, items, start, enter)?.into_iter().for_each(|contest| winners.merge(contest.leaders));
-        Ok(winners.finish())
+        contests.into_iter().for_each(|contest| winners.merge(contest.leaders));
+        Ok(Box::new(std::iter::once(Ok(ready(winners.finish())))))
     }
 
     fn keys(&self, documents: &Column) -> Result<Vec<Column>> {
         self.order.evaluate(documents).map_err(|error| self.origin.blame(error))
     }
 
-    fn of_flow(&self, task: &Task, flow: Flow) -> Result<Column> {
+    fn of_flow(&self, task: &Arc<Task>, flow: Flow) -> Result<Flow> {
         self.compete(task, flow, |contest, index, morsel: Morsel| {
             let mut ordinals = Ordinals::of_morsel(index);
             let mut offer = |documents: &Column, keys: Vec<Column>| {
@@ -75,7 +94,7 @@ impl Top {
     }
 
     /// Visits the most promising parts first, so that the statistics soon rule out the rest.
-    fn of_scan(&self, task: &Task, scanner: &Scanner) -> Result<Column> {
+    fn of_scan(&self, task: &Arc<Task>, scanner: &Scanner) -> Result<Column> {
         let row_group = |part| match part? {
             Part::Rows(group) => Ok(group),
             Part::Block(..) => unreachable!("the planner has checked that the collection is seekable"),
@@ -102,12 +121,10 @@ impl Top {
                 )
             })
         })?;
-        self.fetch(
-            task,
-            scanner,
-            &parts,
-            &winners.map_to_words(|address| address.as_integer().unwrap_or_default() as u64),
-        )
+        let addresses =
+            |winners: Column| Ok(winners.map_to_words(|address| address.as_integer().unwrap_or_default() as u64));
+        let addresses = in_order(&task.inline().into(), || Ok(winners), addresses)?.collect::<Result<Vec<_>>>()?;
+        self.fetch(task, scanner, &parts, &addresses.concat())
     }
 
     /// The documents at `addresses`, each a part's index above a position in it.
@@ -138,11 +155,10 @@ impl Top {
 
 impl Operator for Top {
     fn open(self: Arc<Self>, site: &Site) -> Result<Flow> {
-        let winners = match &self.scanner {
-            Some(scanner) => self.of_scan(&site.task, scanner)?,
-            None => self.of_flow(&site.task, site.open_input()?)?,
-        };
-        Ok(Box::new(std::iter::once(Ok(ready(winners)))))
+        match &self.scanner {
+            Some(scanner) => Ok(Box::new(std::iter::once(Ok(ready(self.of_scan(&site.task, scanner)?))))),
+            None => self.of_flow(&site.task, site.open_input()?),
+        }
     }
 
     fn report(&self) -> Option<String> {

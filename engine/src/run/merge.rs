@@ -117,7 +117,7 @@ impl Iterator for Ranges {
 impl Range {
     /// The columns from the given one on.
     fn sorted(&mut self, first: usize) -> Vec<Column> {
-        let mut columns = concat(&std::mem::take(&mut self.slices));
+        let mut columns = concat(std::mem::take(&mut self.slices));
         let rows = sorted_rows(&columns[..self.descending.len()], &self.descending);
         columns.drain(first..).map(|column| reordered(column, &rows)).collect()
     }

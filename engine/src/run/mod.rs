@@ -3,10 +3,12 @@
 mod array;
 mod broadcast;
 mod clock;
+mod dealer;
 mod merge;
 mod ordered;
 mod pages;
 mod parallel;
+mod progress;
 mod sorter;
 mod spill;
 mod spool;
@@ -14,17 +16,19 @@ mod task;
 
 use std::sync::Arc;
 
+use aggrow_document::column::Field;
 use aggrow_document::{Column, Result};
 pub use array::{MAX_ARRAY_BYTES, collect_array};
 pub use broadcast::broadcast;
 pub use clock::Clock;
+pub use dealer::{Dealer, PARTITIONS, deal};
 pub use merge::merge;
 pub use ordered::in_order;
-pub use pages::{Block, PARTITIONS, Page, concat, deal, hold_whole};
+pub use pages::{Block, Page, concat, hold_whole};
 pub use parallel::{catching, fold, lock, map_in_parallel, worker_thread};
 pub use sorter::Sorter;
 pub use spill::SpillFile;
-pub use spool::Spool;
+pub use spool::{Spool, tightened};
 pub use task::{Cancellation, Task, from_datafusion, interrupted};
 
 /// Batches that are there already are handed out about this many rows at a time, since each morsel has its costs.
@@ -50,6 +54,15 @@ pub fn ready(documents: Column) -> Morsel {
 pub fn in_batches(documents: &Column, rows: usize, sink: Sink) -> Result<()> {
     let len = documents.len();
     (0..len).step_by(rows).try_for_each(|start| sink(documents.slice(start, rows.min(len - start))))
+}
+
+/// Two columns as one, to be sorted or spooled together.
+pub fn pair(first: Column, second: Column) -> Column {
+    Column::documents(first.len(), vec![Field::stored("0".into(), first), Field::stored("1".into(), second)])
+}
+
+pub fn unpair(pairs: &Column) -> (Column, Column) {
+    (pairs.field("0"), pairs.field("1"))
 }
 
 /// The flow with each batch passed through `stage`, on whichever thread runs its morsel.

@@ -9,7 +9,6 @@ use arrow_buffer::Buffer;
 use super::spill::{SpillFile, Spiller};
 use super::{Task, lock};
 
-pub const PARTITIONS: usize = 256;
 const WRITE_BYTES: usize = 256 << 10;
 
 /// Consecutive rows of a block, which are read together.
@@ -54,28 +53,11 @@ pub fn hold_whole(task: &Arc<Task>, columns: Vec<Column>) -> Result<Page> {
     Ok(hold(task, columns, vec![cut])?.remove(0))
 }
 
-/// Makes a page of the rows of each partition that has any. They keep their order.
-pub fn deal(task: &Arc<Task>, columns: &[Column], partitions: &[u8]) -> Result<Vec<(usize, Page)>> {
-    let mut next = [0; PARTITIONS];
-    partitions.iter().for_each(|&partition| next[usize::from(partition)] += 1);
-    next.iter_mut().fold(0, |start, count| start + std::mem::replace(count, start));
-    let (starts, mut rows) = (next, vec![0; partitions.len()]);
-    for (&partition, row) in partitions.iter().zip(0..) {
-        rows[next[usize::from(partition)]] = row;
-        next[usize::from(partition)] += 1;
-    }
-    // Copying the strings puts each partition's side by side.
-    let columns: Vec<Column> = columns.iter().map(|column| column.take(&rows).compacted()).collect();
-    let used = (0..PARTITIONS).filter(|&partition| starts[partition] < next[partition]);
-    let cut = |rows: Range<usize>| (rows.clone(), columns.iter().map(|column| column.weight_of(rows.clone())).sum());
-    let cuts = used.clone().map(|partition| cut(starts[partition]..next[partition])).collect();
-    Ok(used.zip(hold(task, columns, cuts)?).collect())
-}
-
 /// Joins batches of the same columns end to end.
-pub fn concat(batches: &[Vec<Column>]) -> Vec<Column> {
-    let column = |index: usize| Column::concat(&batches.iter().map(|batch| batch[index].clone()).collect::<Vec<_>>());
-    (0..batches[0].len()).map(column).collect()
+pub fn concat(batches: Vec<Vec<Column>>) -> Vec<Column> {
+    let mut columns = vec![Vec::new(); batches[0].len()];
+    batches.into_iter().for_each(|batch| columns.iter_mut().zip(batch).for_each(|(parts, part)| parts.push(part)));
+    columns.into_iter().map(|parts| Column::concat(&parts)).collect()
 }
 
 pub fn slice(columns: &[Column], rows: Range<usize>) -> Vec<Column> {
@@ -93,9 +75,9 @@ impl Page {
         self.block.cuts[self.index].1
     }
 
-    /// The bytes that its whole block takes, unless that is on disk.
-    pub fn resident_bytes(&self) -> Option<usize> {
-        if let Place::Memory(_, bytes) = *lock(&self.block.place) { Some(bytes) } else { None }
+    /// The bytes that it takes in memory, or would, if it is all of its block.
+    pub fn footprint(&self) -> usize {
+        if let Place::Memory(_, bytes) = *lock(&self.block.place) { bytes } else { self.weight() }
     }
 
     pub fn load(&self) -> Result<Vec<Column>> {

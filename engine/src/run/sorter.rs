@@ -53,7 +53,7 @@ impl Sorter {
     }
 
     fn end_run(&mut self) -> Result<()> {
-        let columns = concat(&std::mem::take(&mut self.batches));
+        let columns = concat(std::mem::take(&mut self.batches));
         let rows = sorted_rows(&columns[..self.descending.len()], &self.descending);
         let sorted = columns.into_iter().map(|column| reordered(column, &rows)).collect();
         let bytes = std::mem::take(&mut self.bytes);

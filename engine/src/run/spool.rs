@@ -1,5 +1,6 @@
 //! Batches that are kept to be read again.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use aggrow_document::{Column, Result};
@@ -13,6 +14,8 @@ const LOOSE_BYTES_PER_ROW: usize = 128;
 /// Holds batches in order: in memory while the pool allows, and otherwise in a spill file.
 pub struct Spool {
     pages: Vec<Page>,
+    /// The number of each page's first row.
+    starts: Vec<usize>,
     rows: usize,
     task: Arc<Task>,
 }
@@ -24,7 +27,7 @@ pub fn tightened(batch: Column) -> Column {
 
 impl Spool {
     pub fn new(task: &Arc<Task>) -> Self {
-        Self { pages: Vec::new(), rows: 0, task: task.clone() }
+        Self { pages: Vec::new(), starts: Vec::new(), rows: 0, task: task.clone() }
     }
 
     /// Runs a flow on all of the task's threads, and holds its batches.
@@ -52,13 +55,30 @@ impl Spool {
     }
 
     fn append(&mut self, page: Page) {
-        self.rows += page.rows().len();
-        self.pages.extend(Some(page).filter(|page| !page.rows().is_empty()));
+        if !page.rows().is_empty() {
+            self.starts.push(self.rows);
+            self.rows += page.rows().len();
+            self.pages.push(page);
+        }
     }
 
-    /// The bytes that it takes, if all of it is in memory.
-    pub fn resident_bytes(&self) -> Option<usize> {
-        self.pages.iter().map(Page::resident_bytes).sum()
+    /// The bytes that it would take if all of it were in memory.
+    pub fn footprint(&self) -> usize {
+        self.pages.iter().map(Page::footprint).sum()
+    }
+
+    pub fn weight(&self) -> usize {
+        self.pages.iter().map(Page::weight).sum()
+    }
+
+    /// How many rows of average weight make so many bytes, and at least one.
+    pub fn rows_in(&self, bytes: usize) -> usize {
+        (bytes / self.weight().div_ceil(self.rows.max(1)).max(1)).max(1)
+    }
+
+    /// The number of each batch's first row.
+    pub fn starts(&self) -> impl Iterator<Item = usize> {
+        self.starts.iter().copied()
     }
 
     pub fn batch_count(&self) -> usize {
@@ -75,6 +95,23 @@ impl Spool {
 
     pub fn batches(&self) -> impl Iterator<Item = Result<Column>> {
         (0..self.batch_count()).map(|index| self.batch(index))
+    }
+
+    /// The batch that has a row, and the number of its first.
+    pub fn batch_at(&self, row: usize) -> Result<(usize, Column)> {
+        let index = self.starts.partition_point(|&start| start <= row) - 1;
+        Ok((self.starts[index], self.batch(index)?))
+    }
+
+    /// The batches, cut to some of the rows.
+    pub fn slices(&self, mut rows: Range<usize>) -> impl Iterator<Item = Result<Column>> {
+        std::iter::from_fn(move || {
+            let first = rows.next()?;
+            Some(self.batch_at(first).map(|(start, batch)| {
+                rows.start = rows.end.min(start + batch.len());
+                batch.slice(first - start, rows.start - first)
+            }))
+        })
     }
 
     /// The batches again.

@@ -38,6 +38,11 @@ fn stored_in_small_batches() {
     run_all(Settings { threads: count(3), batch_rows: count(4), ..Settings::default() }, true);
 }
 
+#[test]
+fn stored_with_no_memory_at_all() {
+    run_all(Settings { threads: count(2), batch_rows: count(4), memory_limit: Some(0), ..Settings::default() }, true);
+}
+
 fn count(number: usize) -> NonZeroUsize {
     number.try_into().unwrap()
 }

@@ -1,11 +1,12 @@
 //! `$bucketAuto`: buckets that hold about as many documents each.
 
 use std::fmt;
+use std::ops::Range;
 
-use aggrow_document::column::{Field, Values};
-use aggrow_document::order::compare;
+use aggrow_document::column::Field;
+use aggrow_document::order::{compare, equal};
 use aggrow_document::text::join;
-use aggrow_document::{Column, Need, Result, Value, ensure, error, fail};
+use aggrow_document::{Column, Need, OwnedValue, Result, Value, ensure, error, fail};
 
 use super::granularity::Granularity;
 use super::parse_group_by;
@@ -16,8 +17,8 @@ use crate::group::ordering::RowOrder;
 use crate::group::{Grouping, Table};
 use crate::options::{Options, document};
 
-/// How many sorted rows are gathered at a time.
-const STEP: usize = 1 << 13;
+/// Gives the value at a place in the sorted order.
+type At<'a> = &'a dyn Fn(usize) -> Result<OwnedValue>;
 
 #[derive(Clone, Debug)]
 pub struct AutoBuckets {
@@ -31,10 +32,10 @@ pub struct AutoBuckets {
 
 /// The buckets that some values fall into.
 pub struct Layout {
-    /// The number of each value's bucket.
-    pub buckets: Column,
-    /// The rows in the order of their values.
-    sorted: Vec<u32>,
+    /// Where each bucket ends among the sorted values.
+    ends: Vec<usize>,
+    /// The key of each bucket's last value.
+    lasts: Vec<OwnedValue>,
     ids: Column,
 }
 
@@ -73,32 +74,42 @@ impl AutoBuckets {
         self.granularity.map_or(Ok(()), |_| Granularity::check(&values)).map(|()| values)
     }
 
-    /// Divides all the values, of which there is at least one.
-    pub fn lay_out(&self, values: &Column) -> Result<Layout> {
-        let order = RowOrder::new(&[self.collation.keys(values)], &[false]);
-        let (sorted, values) = (order.sorted(values.len()), values.values());
-        let (len, at) = (sorted.len(), |place: usize| values.get(sorted[place] as usize));
-        let size = ((len as f64 / self.count as f64).round() as usize).max(1);
-        let mut edges = vec![self.granularity.map_or(Ok(at(0)), |granularity| granularity.below(at(0)))?];
-        let (mut buckets, mut start) = (vec![0; len], 0);
-        while start < len {
-            let mut end = if edges.len() == self.count { len } else { len.min(start + size) };
-            let last = end - 1;
-            end += sorted[end..].partition_point(|&row| order.ties(row, sorted[last]));
-            let edge = match self.granularity {
-                Some(granularity) => round_edge(granularity, &values, &sorted, &mut end)?,
-                None => at(end.min(len - 1)),
-            };
-            sorted[start..end].iter().for_each(|&row| buckets[row as usize] = edges.len() as i32 - 1);
-            edges.push(edge);
-            start = end;
+    /// What the values are sorted by.
+    pub fn keys(&self, values: &Column) -> Column {
+        self.collation.keys(values)
+    }
+
+    /// Like [`AutoBuckets::lay_out`] for unsorted values. Also gives their rows in order, and the bucket of each row.
+    pub fn lay_out_all(&self, values: &Column) -> Result<(Layout, Vec<u32>, Column)> {
+        let (sorted, values) = (RowOrder::new(&[self.keys(values)], &[false]).sorted(values.len()), values.values());
+        let layout = self.lay_out(sorted.len(), &|place| Ok(values.get(sorted[place] as usize).into()))?;
+        let (mut buckets, mut start) = (vec![0; sorted.len()], 0);
+        for (&end, bucket) in layout.ends.iter().zip(0..) {
+            sorted[std::mem::replace(&mut start, end)..end].iter().for_each(|&row| buckets[row as usize] = bucket);
         }
-        let field = |name: &str, edges: &[Value]| Field::stored(name.into(), edges.iter().copied().collect());
-        let ids = Column::documents(
-            edges.len() - 1,
-            vec![field("min", &edges[..edges.len() - 1]), field("max", &edges[1..])],
-        );
-        Ok(Layout { buckets: Column::ints(buckets), sorted, ids })
+        Ok((layout, sorted, Column::ints(buckets)))
+    }
+
+    /// Divides `len` sorted values, which is at least one.
+    pub fn lay_out(&self, len: usize, at: At) -> Result<Layout> {
+        let (size, lowest) = (((len as f64 / self.count as f64).round() as usize).max(1), at(0)?);
+        let mut edges = vec![self.granularity.map_or(Ok(lowest.get()), |series| series.below(lowest.get()))?.into()];
+        let (mut ends, mut lasts, mut end) = (Vec::new(), Vec::new(), 0);
+        while end < len {
+            end = if edges.len() == self.count { len } else { len.min(end + size) };
+            let last = self.collation.key(at(end - 1)?.get());
+            end = skip_while(end..len, at, |value| equal(self.collation.key(value).get(), last.get()))?;
+            edges.push(match self.granularity {
+                Some(granularity) => round_edge(granularity, at, len, &mut end)?,
+                None => at(end.min(len - 1))?,
+            });
+            lasts.push(self.collation.key(at(end - 1)?.get()));
+            ends.push(end);
+        }
+        let field =
+            |name: &str, edges: &[OwnedValue]| Field::stored(name.into(), edges.iter().map(OwnedValue::get).collect());
+        let ids = Column::documents(ends.len(), vec![field("min", &edges[..ends.len()]), field("max", &edges[1..])]);
+        Ok(Layout { ends, lasts, ids })
     }
 
     pub fn table(&self) -> Table<'_> {
@@ -112,26 +123,36 @@ impl AutoBuckets {
         Ok(columns)
     }
 
-    /// Whether the results may depend on accumulating by [`AutoBuckets::accumulate_sorted`].
+    /// Whether the results may depend on accumulating by [`AutoBuckets::add_sorted`].
     pub fn minds_order(&self, batches: &[Column]) -> bool {
         self.grouping.minds_order(batches)
     }
 
     /// As in MongoDB, the accumulators that are not positional take the documents in the order of their values.
-    pub fn accumulate_sorted(&self, documents: &Column, layout: &Layout) -> Result<Table<'_>> {
-        let (columns, mut table) = (self.evaluate(documents, layout.buckets.clone())?, self.table());
+    pub fn add_sorted(table: &mut Table, columns: &[Column], first_ordinal: usize) {
         // `$mergeObjects` has both turns: the first places its fields, and the second gives their values.
         let takes_sorted = |function: Function| !function.is_positional() || function == Function::MergeObjects;
-        for (rows, start) in layout.sorted.chunks(STEP).zip((0..).step_by(STEP)) {
-            let gathered: Vec<Column> = columns.iter().map(|column| column.take(rows)).collect();
-            table.update_some(&gathered, start, takes_sorted);
-        }
-        table.update_some(&columns, documents.len() as u64, Function::is_positional);
-        Ok(table)
+        table.update_some(columns, first_ordinal as u64, takes_sorted);
+    }
+
+    /// The others then take them in their own order.
+    pub fn add_positional(table: &mut Table, columns: &[Column], first_ordinal: usize) {
+        table.update_some(columns, first_ordinal as u64, Function::is_positional);
     }
 }
 
 impl Layout {
+    /// The bucket at each of some places in the sorted order.
+    pub fn buckets_at(&self, places: Range<usize>) -> Column {
+        Column::ints(places.map(|place| self.ends.partition_point(|&end| end <= place) as i32).collect::<Vec<_>>())
+    }
+
+    /// The bucket of each of the [`AutoBuckets::keys`].
+    pub fn buckets_of(&self, keys: &Column) -> Column {
+        let bucket = |key| self.lasts.partition_point(|last| compare(last.get(), key).is_lt()) as i32;
+        Column::ints(keys.values().iter().map(bucket).collect::<Vec<_>>())
+    }
+
     /// A document for each bucket, in order.
     pub fn finish(&self, table: Table) -> Result<Column> {
         table.finish_numbered(&self.ids)
@@ -145,14 +166,26 @@ fn parse_count(count: Value) -> Result<i32> {
 }
 
 /// Rounds up from a bucket's last value, and moves its `end` past the values below that.
-fn round_edge<'a>(granularity: Granularity, values: &'a Values, sorted: &[u32], end: &mut usize) -> Result<Value<'a>> {
-    let edge = granularity.above(values.get(sorted[*end - 1] as usize))?;
-    *end += sorted[*end..].partition_point(|&row| compare(values.get(row as usize), edge).is_lt());
-    match sorted.get(*end) {
-        // Zero rounds to itself, so its bucket reaches up to the next one's instead.
-        Some(&next) if !edge.is_truthy() => granularity.below(values.get(next as usize)),
-        _ => Ok(edge),
+fn round_edge(granularity: Granularity, at: At, len: usize, end: &mut usize) -> Result<OwnedValue> {
+    let edge = OwnedValue::from(granularity.above(at(*end - 1)?.get())?);
+    *end = skip_while(*end..len, at, |value| compare(value, edge.get()).is_lt())?;
+    // Zero rounds to itself, so its bucket reaches up to the next one's instead.
+    if *end < len && !edge.get().is_truthy() { Ok(granularity.below(at(*end)?.get())?.into()) } else { Ok(edge) }
+}
+
+/// The first of the places whose value fails the test, after which all do. It is most often near the start.
+fn skip_while(mut places: Range<usize>, at: At, test: impl Fn(Value) -> bool) -> Result<usize> {
+    let mut step = 0;
+    while !places.is_empty() {
+        let place = places.start + step.min(places.len() / 2);
+        if test(at(place)?.get()) {
+            places.start = place + 1
+        } else {
+            places.end = place
+        }
+        step = (2 * step + 1).min(places.len());
     }
+    Ok(places.start)
 }
 
 impl fmt::Display for AutoBuckets {

@@ -122,6 +122,15 @@ impl Keys {
         Self { owners, values: Column::concat(&batches.into_iter().map(|keys| keys.values).collect::<Vec<_>>()), rows }
     }
 
+    /// A hash of each of the first keys together with its row's other keys, and those rows.
+    pub fn hashes(keys: &[Self]) -> (Vec<u32>, Vec<u64>) {
+        let owners: Vec<u32> = keys[0].owners().collect();
+        let columns =
+            std::iter::once(keys[0].values.clone()).chain(keys[1..].iter().map(|other| other.values.take(&owners)));
+        let hashes = crate::group::hashes(&columns.collect::<Vec<_>>());
+        (owners, hashes)
+    }
+
     pub(super) fn owners(&self) -> impl DoubleEndedIterator<Item = u32> + ExactSizeIterator + Clone {
         (0..self.values.len()).map(|key| self.owners.as_ref().map_or(key as u32, |owners| owners[key]))
     }

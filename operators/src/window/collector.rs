@@ -14,7 +14,7 @@ use crate::sort::abbreviate;
 /// One thread's view of the partitions, which it numbers in its own way.
 pub struct Collector<'a> {
     windowing: &'a Windowing,
-    index: Index,
+    pub(super) index: Index,
     cutoffs: Option<Cutoffs>,
 }
 

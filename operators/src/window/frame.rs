@@ -19,7 +19,7 @@ use crate::sort::SortOrder;
 pub struct Frame {
     scale: Scale,
     lower: Bound,
-    upper: Bound,
+    pub(super) upper: Bound,
 }
 
 /// What the offsets count.
@@ -31,7 +31,7 @@ enum Scale {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-enum Bound {
+pub(super) enum Bound {
     Unbounded,
     Current,
     Offset(OwnedValue),

@@ -21,8 +21,9 @@ use std::ops::Range;
 use aggrow_document::text::join;
 use aggrow_document::{Bounds, Column, Name, Need, Path, Result, Statistics, Value};
 pub use collector::{Collector, number_partitions};
-pub use densify::Densify;
+pub use densify::{Densify, Series};
 pub use fill::parse_fill;
+pub use slices::{Slices, number_runs};
 
 use self::function::{Call, Numbering};
 use crate::collation::Collation;

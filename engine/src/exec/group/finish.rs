@@ -9,7 +9,7 @@ use aggrow_operators::group::{Census, Grouping, Table};
 
 use super::partitions::{Partition, Partitions};
 use super::{COPIES, Group};
-use crate::run::{PARTITIONS, Sink, Task, deal, from_datafusion, ready};
+use crate::run::{Dealer, PARTITIONS, Sink, Task, from_datafusion, ready};
 
 /// About what a table needs for each group, whatever its accumulators.
 const BYTES_PER_GROUP: usize = 64;
@@ -59,14 +59,14 @@ impl Finisher {
     fn count_sets(&self, partition: Partition) -> Result<Column> {
         let (grouping, reservation) = (&self.group.grouping, self.task.reserve("one group", false));
         let blame = |error| self.group.origin.blame(error);
-        let (mut census, mut shares) = (Census::new(grouping), vec![Vec::new(); PARTITIONS]);
+        let (mut census, mut shares) = (Census::new(grouping), Dealer::new(&self.task, PARTITIONS));
         for piece in partition.pieces() {
             for (members, hashes) in census.merge(&piece.into_states(grouping)?) {
-                deal(&self.task, &members, &hashes)?.into_iter().for_each(|(share, page)| shares[share].push(page));
+                shares.add(members.into(), hashes.into_iter().map(u16::from))?;
             }
             reservation.try_resize(census.memory_size()).map_err(from_datafusion).map_err(blame)?;
         }
-        for pages in shares.into_iter().filter(|pages| !pages.is_empty()) {
+        for pages in Dealer::finish(&self.task, vec![shares])?.into_iter().filter(|pages| !pages.is_empty()) {
             census.count(pages.into_iter().map(|page| page.load()))?;
         }
         census.finish().map_err(blame)

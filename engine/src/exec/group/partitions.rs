@@ -40,7 +40,7 @@ impl<'a> Partitions<'a> {
 
     pub fn deal(&mut self, columns: &[Column], first_ordinal: Option<u64>) -> Result<()> {
         self.partitions.resize_with(PARTITIONS, Partition::default);
-        for (partition, page) in deal(self.task, columns, &self.grouping.partition(columns, self.level))? {
+        for (partition, page) in deal(self.task, columns, &self.grouping.partition(columns, self.level), PARTITIONS)? {
             let first_ordinal = first_ordinal.map(|first| first + page.rows().start as u64);
             self.bytes += page.weight();
             self.partitions[partition].0.push(Piece { first_ordinal, page });

@@ -85,7 +85,7 @@ impl<'a> Worker<'a> {
         else {
             return Ok(());
         };
-        self.partitions.deal(&concat(&batches), Some(first_ordinal))?;
+        self.partitions.deal(&concat(batches), Some(first_ordinal))?;
         self.partitions.compact_if_due()
     }
 

@@ -10,9 +10,10 @@ use aggrow_operators::join::{Graph, Keys, Reach, attach};
 use aggrow_translator::{GraphLookup, Origin};
 use hashbrown::HashMap;
 
+use super::directory::Directory;
 use super::table::{self, Table};
 use crate::exec::{Operator, Site};
-use crate::run::{Flow, Sink, Spool, streaming, until_failure};
+use crate::run::{Flow, Sink, Spool, Task, streaming, until_failure};
 
 /// Its inputs are the local documents and the foreign ones.
 pub struct GraphJoin {
@@ -21,23 +22,67 @@ pub struct GraphJoin {
     pub output: Need,
 }
 
+enum Foreign {
+    Held(Box<(Graph, Table)>),
+    /// Each batch of local documents gets a graph of just what it can reach.
+    Listed(Directory),
+}
+
 impl GraphJoin {
-    fn build(&self, Site { task, inputs, .. }: &Site) -> Result<(Graph, Table)> {
-        let GraphLookup { from, to, collation, .. } = &*self.lookup;
+    fn keys_from(&self, documents: &Column) -> Keys {
+        Keys::at(documents, &self.lookup.from).present().collated(&self.lookup.collation)
+    }
+
+    fn keys_to(&self, documents: &Column) -> Keys {
+        // Unlike in a query, null does not find a document that lacks the field.
+        Keys::queried(documents, &self.lookup.to).of_existing().or_null().collated(&self.lookup.collation)
+    }
+
+    fn start_keys(&self, starts: &Column) -> Keys {
+        Keys::at(starts, &[]).present().collated(&self.lookup.collation)
+    }
+
+    fn read(&self, Site { task, inputs, .. }: &Site) -> Result<Foreign> {
         let spool = Spool::collect(task, inputs[1].open(task)?)?;
+        match table::fits(&spool, task) {
+            true => Ok(Foreign::Held(self.build(spool, task)?.into())),
+            false => Directory::new(task, &spool, |documents| self.keys_to(documents)).map(Foreign::Listed),
+        }
+    }
+
+    fn build(&self, spool: Spool, task: &Task) -> Result<(Graph, Table)> {
         let graph = Graph::new(
-            table::keys(&spool, |batch| Ok(Keys::at(batch, from).present().collated(collation)))?,
-            // Unlike in a query, null does not find a document that lacks the field.
-            table::keys(&spool, |batch| Ok(Keys::queried(batch, to).of_existing().or_null().collated(collation)))?,
+            table::keys(&spool, |batch| Ok(self.keys_from(batch)))?,
+            table::keys(&spool, |batch| Ok(self.keys_to(batch)))?,
         );
         let table = Table::new(spool, &self.lookup.results(&self.output), false, task)?;
         table.reserve(graph.memory_size())?;
         Ok((graph, table))
     }
 
+    /// Halves the documents until what they reach fits in memory.
+    fn search_listed(
+        &self,
+        directory: &Directory,
+        task: &Task,
+        documents: &Column,
+        starts: &Column,
+        sink: Sink,
+    ) -> Result<()> {
+        let (len, max_depth) = (documents.len(), self.lookup.max_depth.unwrap_or(i64::MAX));
+        let bytes = if len > 1 { task.working_bytes() } else { usize::MAX };
+        let reached = directory.reach(self.start_keys(starts), |found| self.keys_from(found), max_depth, bytes);
+        match reached.map_err(|error| self.origin.blame(error))? {
+            Some(reached) => self.search(&self.build(reached, task)?, documents, starts, sink),
+            None => [(0, len / 2), (len / 2, len - len / 2)].into_iter().try_for_each(|(start, len)| {
+                self.search_listed(directory, task, &documents.slice(start, len), &starts.slice(start, len), sink)
+            }),
+        }
+    }
+
     fn search(&self, (graph, table): &(Graph, Table), documents: &Column, starts: &Column, sink: Sink) -> Result<()> {
-        let GraphLookup { collation, max_depth, depth, into, .. } = &*self.lookup;
-        let starts = graph.starts(Keys::at(starts, &[]).present().collated(collation));
+        let GraphLookup { max_depth, depth, into, .. } = &*self.lookup;
+        let starts = graph.starts(self.start_keys(starts));
         let (documents, mut next) = (documents.prune(&self.output), 0);
         while next < documents.len() {
             let (first, mut reach) = (next, Reach::default());
@@ -70,13 +115,16 @@ impl GraphJoin {
 impl Operator for GraphJoin {
     fn open(self: Arc<Self>, site: &Site) -> Result<Flow> {
         // A failure to build it matters only if there is a local document.
-        let foreign = self.build(site).map_err(|error| self.origin.blame(error));
+        let (foreign, task) = (self.read(site).map_err(|error| self.origin.blame(error)), site.task.clone());
         Ok(streaming(site.open_input()?, move |documents, sink| {
             let foreign = foreign.as_ref().map_err(Clone::clone)?;
             let starts = |documents: &Column| {
                 self.lookup.start.evaluate(&Scope::new(documents)).map_err(|error| self.origin.blame(error))
             };
-            until_failure(&documents, &starts, &mut |documents, starts| self.search(foreign, documents, &starts, sink))
+            until_failure(&documents, &starts, &mut |documents, starts| match foreign {
+                Foreign::Held(held) => self.search(held, documents, &starts, sink),
+                Foreign::Listed(directory) => self.search_listed(directory, &task, documents, &starts, sink),
+            })
         }))
     }
 }

@@ -1,6 +1,7 @@
 //! Finds the results of one `$lookup` for batches of local documents.
 
 use std::borrow::Cow;
+use std::ops::Range;
 use std::slice::Iter;
 use std::sync::Arc;
 
@@ -21,13 +22,20 @@ use crate::exec::Input;
 use crate::run::{MAX_ARRAY_BYTES, Spool, Task};
 
 pub struct Joiner {
-    lookup: Lookup,
-    origin: Origin,
+    recipe: Arc<Recipe>,
     /// A failure to build it matters only if there is a local document.
     foreign: Result<Foreign>,
+    /// Whether there are no foreign documents at all, not even outside its share.
+    has_no_foreign: bool,
+    memo: Memo,
+}
+
+/// All of a lookup but its own foreign documents.
+pub struct Recipe {
+    lookup: Lookup,
+    origin: Origin,
     nested: Vec<Joiner>,
     bindings: Option<Bindings>,
-    memo: Memo,
     task: Arc<Task>,
 }
 
@@ -48,9 +56,58 @@ pub struct Probe<'a> {
 /// Takes an array for each local document from the one at the given position on.
 pub type ArraySink<'a> = &'a mut dyn FnMut(usize, Column) -> Result<()>;
 
+impl Recipe {
+    /// Takes the inputs of the lookup and of those nested in it, and also gives its foreign documents.
+    pub fn new(
+        lookup: &Lookup,
+        origin: Origin,
+        inputs: &mut Iter<Input>,
+        catalog: &Catalog,
+        task: &Arc<Task>,
+    ) -> (Arc<Self>, Result<Spool>) {
+        let input = inputs.next().expect("each lookup has an input");
+        let foreign = lookup.failure.clone().map_or_else(|| Spool::collect(task, input.open(task)?), Err);
+        let nested = lookup.nested().map(|(nested, origin)| {
+            let (recipe, foreign) = Self::new(nested, origin, inputs, catalog, task);
+            Joiner::new(&recipe, foreign)
+        });
+        let bindings = lookup.rest.clone().map(|template| Bindings::new(template, catalog, task));
+        (
+            Arc::new(Self { lookup: lookup.clone(), origin, nested: nested.collect(), bindings, task: task.clone() }),
+            foreign,
+        )
+    }
+
+    pub fn local_keys(&self, documents: &Column, scope: &Scope) -> Result<Vec<Keys>> {
+        self.keys_in(documents, &bound(documents, &evaluate_all(&self.lookup.variables, scope)?))
+    }
+
+    /// `scope` has the lookup's variables.
+    fn keys_in(&self, documents: &Column, scope: &Scope) -> Result<Vec<Keys>> {
+        let keys = |condition: &Condition| Ok(condition.local_keys(documents, scope)?.collated(&self.lookup.collation));
+        self.lookup.conditions.iter().map(keys).collect()
+    }
+
+    pub fn foreign_keys(&self, documents: &Column) -> Result<Vec<Keys>> {
+        let keys = |condition: &Condition| Ok(condition.foreign_keys(documents)?.collated(&self.lookup.collation));
+        self.lookup.conditions.iter().map(keys).collect()
+    }
+}
+
+/// Gives the arrays of consecutive local documents. If one fails, those before it still reach the sink.
+pub fn emit(compute: &dyn Fn(&[u32]) -> Result<Column>, rows: Range<usize>, sink: ArraySink) -> Result<()> {
+    match compute(&Vec::from_iter(rows.start as u32..rows.end as u32)) {
+        Ok(arrays) => sink(rows.start, arrays),
+        Err(error) if rows.len() == 1 => Err(error),
+        Err(_) => {
+            let middle = rows.start.midpoint(rows.end);
+            emit(compute, rows.start..middle, sink).and_then(|()| emit(compute, middle..rows.end, sink))
+        }
+    }
+}
+
 impl Foreign {
-    fn new(lookup: &Lookup, input: &Input, task: &Arc<Task>) -> Result<Self> {
-        let spool = Spool::collect(task, input.open(task)?)?;
+    fn new(Recipe { lookup, task, .. }: &Recipe, spool: Spool) -> Result<Self> {
         let keys = |condition: &Condition| {
             table::keys(&spool, |batch| Ok(condition.foreign_keys(batch)?.collated(&lookup.collation)))
         };
@@ -68,43 +125,45 @@ impl Foreign {
 }
 
 impl Joiner {
-    /// Takes the inputs of the lookup and of those nested in it.
-    pub fn new(lookup: &Lookup, origin: Origin, inputs: &mut Iter<Input>, catalog: &Catalog, task: &Arc<Task>) -> Self {
-        let input = inputs.next().expect("each lookup has an input");
+    pub fn new(recipe: &Arc<Recipe>, foreign: Result<Spool>) -> Self {
         Self {
-            foreign: lookup.failure.clone().map_or_else(|| Foreign::new(lookup, input, task), Err),
-            nested: lookup.nested().map(|(nested, origin)| Self::new(nested, origin, inputs, catalog, task)).collect(),
-            bindings: lookup.rest.clone().map(|template| Bindings::new(template, catalog, task)),
-            memo: Memo::new(task),
-            lookup: lookup.clone(),
-            origin,
-            task: task.clone(),
+            has_no_foreign: foreign.as_ref().is_ok_and(|all| all.row_count() == 0),
+            ..Self::of_share(recipe, foreign)
         }
+    }
+
+    /// A joiner for local documents whose matches are all among these.
+    pub fn of_share(recipe: &Arc<Recipe>, share: Result<Spool>) -> Self {
+        let foreign = share.and_then(|share| Foreign::new(recipe, share));
+        Self { recipe: recipe.clone(), foreign, has_no_foreign: false, memo: Memo::new(&recipe.task) }
     }
 
     /// `scope` has the documents and the variables of any enclosing lookup.
     pub fn probe(&self, documents: &Column, scope: &Scope) -> Result<Probe<'_>> {
+        let Recipe { lookup, origin, .. } = &*self.recipe;
         let probe = || {
-            let variables = evaluate_all(&self.lookup.variables, scope)?;
+            let variables = evaluate_all(&lookup.variables, scope)?;
             let foreign = self.foreign.as_ref().map_err(Clone::clone)?;
             let scope = bound(documents, &variables);
-            let keys = |condition: &Condition| match condition.local_keys(documents, &scope) {
+            let keys = match self.recipe.keys_in(documents, &scope) {
                 // With nothing to compare them with, the keys are never looked at.
-                Err(_) if foreign.table.len() == 0 => Ok(Keys::single(Column::missing(documents.len()))),
-                keys => Ok(keys?.collated(&self.lookup.collation)),
+                Err(_) if self.has_no_foreign => {
+                    lookup.conditions.iter().map(|_| Keys::single(Column::missing(documents.len()))).collect()
+                }
+                keys => keys?,
             };
-            let keys = self.lookup.conditions.iter().map(keys).collect::<Result<Vec<_>>>()?;
             let mut hits = foreign.index.probe(&keys, documents.len());
-            self.lookup.band.iter().for_each(|band| hits.limit(|| band.limits(&scope, &self.lookup.collation)));
+            lookup.band.iter().for_each(|band| hits.limit(|| band.limits(&scope, &lookup.collation)));
             Ok(Probe { hits, variables, foreign })
         };
-        probe().map_err(|error| self.origin.blame(error))
+        probe().map_err(|error| origin.blame(error))
     }
 
     /// The local documents joined and unwound in one step, if none can have several results.
     pub fn unwound(&self, documents: &Column, Probe { hits, foreign, .. }: &Probe) -> Result<Option<Column>> {
+        let lookup = &self.recipe.lookup;
         let (Some(unwind @ Unwind { index: None, .. }), Some(matches), true) =
-            (&self.lookup.unwind, hits.unique(), self.lookup.is_plain())
+            (&lookup.unwind, hits.unique(), lookup.is_plain())
         else {
             return Ok(None);
         };
@@ -123,39 +182,36 @@ impl Joiner {
 
     /// Gives each local document's array of results, in order.
     pub fn results(&self, probe: &Probe, sink: ArraySink) -> Result<()> {
+        let Recipe { lookup, origin, bindings, task, .. } = &*self.recipe;
         let compute = |rows: &[u32]| {
-            self.task.check()?;
-            self.compute(probe, rows).map_err(|error| self.origin.blame(error))
+            task.check()?;
+            self.compute(probe, rows).map_err(|error| origin.blame(error))
         };
         // Unwinding plain matches costs as much as finding them, so remembering them would gain nothing.
-        let is_only_unwound = self.lookup.is_plain() && self.lookup.unwind.is_some();
-        let may_remember = !self.lookup.is_volatile && !is_only_unwound;
-        if may_remember && (self.bindings.is_some() || self.memo.is_worthwhile(&probe.hits, probe.foreign.table.len()))
-        {
+        let is_only_unwound = lookup.is_plain() && lookup.unwind.is_some();
+        let may_remember = !lookup.is_volatile && !is_only_unwound;
+        if may_remember && (bindings.is_some() || self.memo.is_worthwhile(&probe.hits, probe.foreign.table.len())) {
             return self.memo.results(probe, &compute, sink);
         }
-        probe
-            .hits
-            .runs(probe.foreign.table.batch_rows())
-            .try_for_each(|run| sink(run.start, compute(&Vec::from_iter(run.start as u32..run.end as u32))?))
+        probe.hits.runs(probe.foreign.table.batch_rows()).try_for_each(|run| emit(&compute, run, sink))
     }
 
     fn compute(&self, Probe { hits, variables, foreign }: &Probe, rows: &[u32]) -> Result<Column> {
+        let Recipe { lookup, nested, bindings, task, .. } = &*self.recipe;
         let (matches, offsets) = hits.matches(rows.iter().map(|&row| row as usize));
-        if self.lookup.is_plain() {
+        if lookup.is_plain() {
             let most = offsets.windows(2).map(|bounds| bounds[1] - bounds[0]).max().unwrap_or_default() as usize;
             ensure!(
-                self.lookup.unwind.is_some() || most <= foreign.table.rows_in(MAX_ARRAY_BYTES),
+                lookup.unwind.is_some() || most <= foreign.table.rows_in(MAX_ARRAY_BYTES),
                 4568,
                 "one document's matches are over 100 MiB"
             );
             return Ok(Lists::new(offsets, foreign.table.take(&matches, &foreign.need)?).into());
         }
         let variables: Vec<_> = variables.iter().map(|(name, values)| (name.clone(), values.take(rows))).collect();
-        let steps =
-            Steps { stages: &self.lookup.each.stages, variables: &variables, joiners: &self.nested, task: &self.task };
+        let steps = Steps { stages: &lookup.each.stages, variables: &variables, joiners: nested, task };
         let results = steps.run(&foreign.table, &foreign.need, matches, offsets)?;
-        match &self.bindings {
+        match bindings {
             Some(bindings) => bindings.run(&results, &variables),
             None => Ok(results.into()),
         }

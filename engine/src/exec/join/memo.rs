@@ -10,7 +10,7 @@ use aggrow_operators::join::{Hits, MATCHES_PER_BATCH};
 use datafusion_execution::memory_pool::MemoryReservation;
 use hashbrown::HashMap;
 
-use super::joiner::{ArraySink, Probe};
+use super::joiner::{ArraySink, Probe, emit};
 use crate::run::{MAX_ARRAY_BYTES, Task, lock};
 
 /// With fewer matches than this for each local document, computing is as cheap as remembering.
@@ -66,7 +66,11 @@ impl Memo {
         while start < probe.hits.probe_count() {
             let mut run = self.next_run(probe, start);
             if !run.pending.is_empty() {
-                let computed = compute(&run.pending)?;
+                let Ok(computed) = compute(&run.pending) else {
+                    emit(compute, start..start + run.codes.len(), sink)?;
+                    start += run.codes.len();
+                    continue;
+                };
                 self.complete(&mut run, &computed);
             }
             let entries = Entries::new(&run.results.iter().map(OwnedValue::get).collect());

@@ -1,11 +1,13 @@
 //! `$lookup`, `$graphLookup` and `$merge`: one side is held and indexed, and the other streams past.
 
 mod bindings;
+mod directory;
 mod graph;
 mod joiner;
 mod memo;
 mod merge;
 mod narrowing;
+mod sharing;
 mod steps;
 mod table;
 
@@ -20,9 +22,10 @@ use aggrow_operators::query::Predicate;
 use aggrow_translator::{Lookup, Origin};
 
 pub use self::graph::GraphJoin;
-use self::joiner::Joiner;
+use self::joiner::{Joiner, Recipe};
 pub use self::merge::Merger;
 pub use self::narrowing::NarrowableScan;
+use self::sharing::Sharing;
 use super::{Operator, Site};
 use crate::catalog::Catalog;
 use crate::run::{Flow, Sink, ready, streaming, until_failure};
@@ -56,6 +59,11 @@ impl Join {
         condition.foreign_filter(&Keys::concat(local.iter().map(keys).collect::<Result<_>>().ok()?))
     }
 
+    /// Whether it goes by keys, which are the same each time that they are computed.
+    fn has_lasting_keys(&self) -> bool {
+        !self.lookup.conditions.is_empty() && !self.lookup.variables.iter().any(|(_, value)| value.is_volatile())
+    }
+
     fn apply(&self, joiner: &Joiner, documents: &Column, sink: Sink) -> Result<()> {
         let Lookup { into, unwind, .. } = &*self.lookup;
         let probe = |documents: &Column| joiner.probe(documents, &Scope::new(documents));
@@ -83,7 +91,14 @@ impl Operator for Join {
                 scan.narrow(filter, &site.task);
             }
         }
-        let joiner = Joiner::new(&self.lookup, self.origin, &mut site.inputs[1..].iter(), &self.catalog, &site.task);
+        let (recipe, foreign) =
+            Recipe::new(&self.lookup, self.origin, &mut site.inputs[1..].iter(), &self.catalog, &site.task);
+        let joiner = match foreign {
+            Ok(foreign) if self.has_lasting_keys() && !table::fits(&foreign, &site.task) => {
+                return Sharing::open(self, recipe, &site.task, local, foreign);
+            }
+            foreign => Joiner::new(&recipe, foreign),
+        };
         Ok(streaming(local, move |documents, sink| self.apply(&joiner, &documents, sink)))
     }
 }

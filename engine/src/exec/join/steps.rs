@@ -65,7 +65,7 @@ impl Steps<'_> {
             }
             Action::Lookup(lookup) => {
                 let (joiner, mut arrays) = (joiners.next().expect("each lookup has a joiner"), Vec::new());
-                let reservation = self.task.reserve("Join", false);
+                let reservation = self.task.reserve("a nested lookup", false);
                 joiner.results(&joiner.probe(&segments.documents, &scope())?, &mut |_, part| {
                     // Each level of lookups may multiply the matches, so what exceeds one batch is accounted for.
                     let part = if arrays.is_empty() { part } else { part.flatten().compacted() };

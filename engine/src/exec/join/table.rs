@@ -10,7 +10,9 @@ use datafusion_execution::memory_pool::MemoryReservation;
 
 use crate::run::{SpillFile, Spool, Task, from_datafusion};
 
-const BATCH_BYTES: usize = 32 << 20;
+/// About what building an index takes.
+pub const INDEX_BYTES_PER_ROW: usize = 48;
+const BATCH_BYTES: usize = 8 << 20;
 /// Up to these sizes, whole documents are also held as BSON.
 const MAX_ENCODED_ROWS: usize = 1024;
 const MAX_ENCODED_BYTES: usize = 1 << 20;
@@ -35,13 +37,18 @@ pub fn keys(spool: &Spool, of_batch: impl Fn(&Column) -> Result<Keys>) -> Result
     spool.batches().map(|batch| of_batch(&batch?)).collect::<Result<_>>().map(Keys::concat)
 }
 
+/// Whether the pool now has room for the documents and an index of them.
+pub fn fits(spool: &Spool, task: &Task) -> bool {
+    task.reserve("a join", true).try_grow(spool.footprint() + INDEX_BYTES_PER_ROW * spool.row_count()).is_ok()
+}
+
 impl Table {
     /// Holds the `need` parts of the documents. With `has_blank`, one more row follows them, which is missing.
     pub fn new(spool: Spool, need: &Need, has_blank: bool, task: &Task) -> Result<Self> {
         let (rows, reservation) = (spool.row_count(), task.reserve("the index of a join", false));
         ensure!(rows < i32::MAX as usize, code::EXCEEDED_MEMORY_LIMIT, "{rows} documents are too many to join with");
         let room = task.reserve("a join", true);
-        if spool.resident_bytes().is_some_and(|bytes| room.try_grow(bytes).is_ok()) {
+        if room.try_grow(spool.footprint()).is_ok() {
             let mut batches = spool.batches().map(|batch| Ok(batch?.prune(need))).collect::<Result<Vec<_>>>()?;
             batches.extend(has_blank.then(|| Column::missing(1)));
             let documents = assemble(&batches, need);

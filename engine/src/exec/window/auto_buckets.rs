@@ -1,17 +1,17 @@
 //! `$bucketAuto`: one pass over the documents finds the boundaries, and a second accumulates.
 
+use std::cell::RefCell;
 use std::fmt;
 use std::sync::Arc;
 
 use aggrow_document::{Column, Result};
-use aggrow_operators::bucket::AutoBuckets;
+use aggrow_operators::bucket::{AutoBuckets, Layout};
 use aggrow_operators::group::Table;
 use aggrow_translator::Origin;
-use datafusion_execution::memory_pool::MemoryReservation;
 
-use super::join_for_sorting;
+use super::working_bytes;
 use crate::exec::{Operator, Site};
-use crate::run::{Flow, Spool, Task, fold, from_datafusion, map_in_parallel, ready};
+use crate::run::{Flow, Sorter, Spool, Task, fold, from_datafusion, merge, pair, ready, streaming, unpair};
 
 pub struct AutoBucketer {
     pub buckets: AutoBuckets,
@@ -19,42 +19,97 @@ pub struct AutoBucketer {
 }
 
 impl AutoBucketer {
-    fn compute(&self, task: &Task, spool: &Spool) -> Result<Column> {
-        let values = map_in_parallel(task, 0..spool.batch_count(), |index| self.buckets.values(&spool.batch(index)?))?;
-        let (joined, _reservation) = join_for_sorting(task, "BucketAuto", &values)?;
-        let layout = self.buckets.lay_out(&joined)?;
-        if let Some((documents, reservation)) = self.join_if_order_shows(task, spool)? {
-            let table = self.buckets.accumulate_sorted(&documents, &layout)?;
-            reservation.try_resize(documents.memory_size() + table.memory_size()).map_err(from_datafusion)?;
+    /// The spool pairs each value with its document.
+    fn compute(&self, task: &Arc<Task>, spool: &Spool) -> Result<Column> {
+        let reservation = task.reserve("the buckets", true);
+        match reservation.try_grow(working_bytes(spool.row_count(), spool.weight())) {
+            Ok(()) => self.compute_in_memory(task, spool),
+            Err(_) => self.compute_sorted(task, spool),
+        }
+    }
+
+    fn compute_in_memory(&self, task: &Task, spool: &Spool) -> Result<Column> {
+        let (values, batches): (Vec<_>, Vec<_>) =
+            spool.batches().map(|batch| Ok(unpair(&batch?))).collect::<Result<_>>()?;
+        let (layout, sorted, buckets) = self.buckets.lay_out_all(&Column::concat(&values))?;
+        if self.buckets.minds_order(&batches) {
+            let (columns, mut table) =
+                (self.buckets.evaluate(&Column::concat(&batches), buckets)?, self.buckets.table());
+            for (rows, start) in sorted.chunks(task.batch_rows).zip((0..).step_by(task.batch_rows)) {
+                task.check()?;
+                AutoBuckets::add_sorted(
+                    &mut table,
+                    &Vec::from_iter(columns.iter().map(|column| column.take(rows))),
+                    start,
+                );
+            }
+            AutoBuckets::add_positional(&mut table, &columns, sorted.len());
             return layout.finish(table);
         }
-        let starts = values.iter().scan(0, |end, batch| Some(Ok(std::mem::replace(end, *end + batch.len()))));
-        let start = |_| (self.buckets.table(), task.reserve("BucketAuto", false));
-        let tables = fold(task, starts, start, |(table, reservation), index, start| {
-            let documents = spool.batch(index)?;
-            table.update(
-                &self.buckets.evaluate(&documents, layout.buckets.slice(start, documents.len()))?,
-                start as u64,
-            );
-            reservation.try_resize(table.memory_size()).map_err(from_datafusion)
-        })?;
-        let tables = tables.into_iter().map(|(table, _)| table).filter(|table| table.group_count() > 0);
+        let tables = fold(
+            task,
+            spool.starts().map(Ok),
+            |_| self.buckets.table(),
+            |table, index, start| {
+                let columns = self.buckets.evaluate(&batches[index], buckets.slice(start, batches[index].len()))?;
+                table.update(&columns, start as u64);
+                Ok(())
+            },
+        )?;
+        let tables = tables.into_iter().filter(|table| table.group_count() > 0);
         tables.reduce(Table::absorb).map_or(Ok(Column::missing(0)), |table| layout.finish(table))
     }
 
-    /// All the documents, if their order can decide a tie or a last digit, and there is room to sort them.
-    fn join_if_order_shows(&self, task: &Task, spool: &Spool) -> Result<Option<(Column, MemoryReservation)>> {
-        if spool.resident_bytes().is_none() {
-            return Ok(None);
+    fn compute_sorted(&self, task: &Arc<Task>, spool: &Spool) -> Result<Column> {
+        let sorters = fold(
+            task,
+            spool.starts().map(Ok),
+            |_| Sorter::new(task, &[false]),
+            |sorter, index, start| {
+                let batch = spool.batch(index)?;
+                sorter.add(vec![self.buckets.keys(&unpair(&batch).0)], start as u64, batch)
+            },
+        )?;
+        let sorted = Spool::collect(task, merge(task, sorters, &[false])?)?;
+        let (layout, mut table) = (self.lay_out(&sorted)?, self.buckets.table());
+        let reservation = task.reserve("the buckets", false);
+        for (batch, start) in sorted.batches().zip(sorted.starts()) {
+            let (_, documents) = unpair(&batch?);
+            let columns = self.buckets.evaluate(&documents, layout.buckets_at(start..start + documents.len()))?;
+            AutoBuckets::add_sorted(&mut table, &columns, start);
+            reservation.try_resize(table.memory_size()).map_err(from_datafusion)?;
         }
-        let batches = spool.batches().collect::<Result<Vec<_>>>()?;
-        Ok(self.buckets.minds_order(&batches).then(|| join_for_sorting(task, "BucketAuto", &batches).ok()).flatten())
+        for (batch, start) in spool.batches().zip(spool.starts()) {
+            let (values, documents) = unpair(&batch?);
+            let columns = self.buckets.evaluate(&documents, layout.buckets_of(&self.buckets.keys(&values)))?;
+            AutoBuckets::add_positional(&mut table, &columns, spool.row_count() + start);
+            reservation.try_resize(table.memory_size()).map_err(from_datafusion)?;
+        }
+        layout.finish(table)
+    }
+
+    fn lay_out(&self, sorted: &Spool) -> Result<Layout> {
+        // Most places that are asked for lie in the same batch as the last.
+        let latest = RefCell::new((0..0, Column::missing(0).values()));
+        self.buckets.lay_out(sorted.row_count(), &|place| {
+            let (rows, values) = &mut *latest.borrow_mut();
+            if !rows.contains(&place) {
+                let (start, batch) = sorted.batch_at(place)?;
+                (*rows, *values) = (start..start + batch.len(), unpair(&batch).0.values());
+            }
+            Ok(values.get(place - rows.start).into())
+        })
     }
 }
 
 impl Operator for AutoBucketer {
     fn open(self: Arc<Self>, site: &Site) -> Result<Flow> {
-        let spool = Spool::collect(&site.task, site.open_input()?)?;
+        let bucketer = self.clone();
+        let pairs = streaming(site.open_input()?, move |documents, sink| {
+            let values = bucketer.buckets.values(&documents).map_err(|error| bucketer.origin.blame(error))?;
+            sink(pair(values, documents))
+        });
+        let spool = Spool::collect(&site.task, pairs)?;
         let buckets = (spool.row_count() > 0).then(|| self.compute(&site.task, &spool)).transpose();
         Ok(Box::new(buckets.map_err(|error| self.origin.blame(error))?.map(|buckets| Ok(ready(buckets))).into_iter()))
     }

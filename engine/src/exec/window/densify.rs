@@ -1,15 +1,15 @@
-//! `$densify`, which holds all of its input in memory.
+//! `$densify`, which walks along the sorted documents.
 
 use std::fmt;
 use std::sync::Arc;
 
 use aggrow_document::{Column, Need, Result};
-use aggrow_operators::window::Densify;
+use aggrow_operators::window::{Densify, Series};
 use aggrow_translator::Origin;
 
-use super::join_for_sorting;
+use crate::exec::sort::Sort;
 use crate::exec::{Operator, Site};
-use crate::run::{Flow, Morsel, Sink, Spool};
+use crate::run::{Flow, Morsel, Sink, from_datafusion, in_batches, in_order};
 
 pub struct Densifier {
     pub densify: Densify,
@@ -19,27 +19,25 @@ pub struct Densifier {
 
 impl Operator for Densifier {
     fn open(self: Arc<Self>, site: &Site) -> Result<Flow> {
-        let batches = Spool::collect(&site.task, site.open_input()?)?.batches().collect::<Result<Vec<_>>>()?;
-        let (documents, reservation) = join_for_sorting(&site.task, "Densify", &batches)?;
-        let (added, rows) = self.densify.apply(&documents).map_err(|error| self.origin.blame(error))?;
-        let (len, step) = (rows.len(), site.task.batch_rows);
-        let shared = Arc::new((documents.prune(&self.output), added.prune(&self.output), rows, reservation));
-        Ok(Box::new((0..len).step_by(step).map(move |start| {
-            let shared = shared.clone();
-            Ok(Box::new(move |sink: Sink| {
-                let (documents, added, rows, _) = &*shared;
-                sink(interleave(documents, added, &rows[start..len.min(start + step)]))
-            }) as Morsel)
-        })))
+        let sort =
+            Sort { order: self.densify.order().clone(), origin: self.origin, output: self.densify.need(&self.output) };
+        let sorted = Arc::new(sort).open(site)?;
+        let mut batches = in_order(&site.task, || Ok(sorted), Ok)?;
+        let (mut series, rows) = (Some(Series::new(self.densify.clone())), site.task.batch_rows);
+        let reservation = site.task.reserve("the list of partitions", false);
+        let mut advance = move || {
+            let Some(batch) = series.as_ref().and_then(|_| batches.next()) else {
+                return series.take().map(Series::finish).transpose().map_err(|error| self.origin.blame(error));
+            };
+            let (batch, mut walking) = (batch?, series.take().expect("the series has not ended"));
+            let results = walking.add(&batch, &self.output);
+            let fits = reservation.try_resize(walking.memory_size()).map_err(from_datafusion);
+            series = Some(walking);
+            fits.and(results).map(Some).map_err(|error| self.origin.blame(error))
+        };
+        let morsel = move |results: Column| Box::new(move |sink: Sink| in_batches(&results, rows, sink)) as Morsel;
+        Ok(Box::new(std::iter::from_fn(move || advance().transpose()).map(move |results| results.map(morsel))))
     }
-}
-
-/// The given rows of two columns that are numbered as one.
-fn interleave(first: &Column, second: &Column, rows: &[u32]) -> Column {
-    let split = first.len() as u32;
-    let of_first: Vec<u32> = rows.iter().copied().filter(|&row| row < split).collect();
-    let of_second: Vec<u32> = rows.iter().filter_map(|row| row.checked_sub(split)).collect();
-    Column::merge(&Column::pack(rows, |row| row < split), &first.take(&of_first), &second.take(&of_second))
 }
 
 impl fmt::Display for Densifier {

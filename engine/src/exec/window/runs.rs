@@ -5,20 +5,19 @@ use std::sync::Arc;
 use aggrow_document::{Column, Result};
 use datafusion_execution::memory_pool::MemoryReservation;
 
+use super::working_bytes;
 use crate::run::{Spool, Task, fold};
 
 /// A run of this many rows is sorted within the cache.
 const RUN_ROWS: usize = 1 << 15;
-/// More runs would cut each batch into slivers, which only a lack of memory is worth.
+/// More runs would cut each batch into slivers.
 const MAX_RUNS_FOR_SPEED: usize = 128;
-/// A run may take this share of each thread's memory.
-const RUNS_PER_MEMORY: usize = 16;
 
 /// The batches that one thread has read.
 pub struct Intake {
     spool: Spool,
-    /// For each batch, its morsel and the partition of each document.
-    batches: Vec<(usize, Vec<u32>)>,
+    /// For each batch, its first ordinal and the partition of each document.
+    batches: Vec<(u64, Vec<u32>)>,
     bytes: usize,
 }
 
@@ -32,7 +31,7 @@ pub struct Runs {
 /// The documents of one batch that belong to one run.
 struct Piece {
     /// The batch's place in the input.
-    position: usize,
+    position: u64,
     /// Which spool holds the documents, and as which of its batches.
     address: (usize, usize),
     partitions: Vec<u32>,
@@ -43,35 +42,39 @@ impl Intake {
         Self { spool: Spool::new(task), batches: Vec::new(), bytes: 0 }
     }
 
-    pub fn push(&mut self, morsel: usize, documents: Column, partitions: Vec<u32>) -> Result<()> {
-        self.bytes += documents.memory_size();
-        self.batches.extend((!documents.is_empty()).then_some((morsel, partitions)));
+    pub fn push(&mut self, first_ordinal: u64, documents: Column, partitions: Vec<u32>) -> Result<()> {
+        self.bytes += documents.weight();
+        self.batches.extend((!documents.is_empty()).then_some((first_ordinal, partitions)));
         self.spool.push(documents)
     }
 
-    /// The bytes beside the spool's, which it accounts for itself.
-    pub fn memory_size(&self) -> usize {
-        4 * self.spool.row_count()
+    pub fn working_bytes(&self) -> usize {
+        working_bytes(self.spool.row_count(), self.bytes)
+    }
+
+    /// Hands back what was pushed.
+    pub fn drain(self, mut take: impl FnMut(u64, Column, &[u32]) -> Result<()>) -> Result<()> {
+        let mut batches = self.spool.batches().zip(&self.batches);
+        batches.try_for_each(|(documents, (first_ordinal, partitions))| take(*first_ordinal, documents?, partitions))
     }
 }
 
 impl Runs {
     /// Takes the common `numbers` of each intake's partitions.
     pub fn deal(task: &Arc<Task>, intakes: Vec<Intake>, numbers: &[Vec<u32>]) -> Result<Self> {
-        let bytes: usize = intakes.iter().map(|intake| intake.bytes).sum();
         let (mut spools, mut batches) = (Vec::new(), Vec::new());
         for (Intake { spool, batches: own, .. }, numbers) in intakes.into_iter().zip(numbers) {
-            for (index, (morsel, mut partitions)) in own.into_iter().enumerate() {
+            for (index, (position, mut partitions)) in own.into_iter().enumerate() {
                 partitions.iter_mut().for_each(|partition| *partition = numbers[*partition as usize]);
-                batches.push(Piece { position: morsel, address: (spools.len(), index), partitions });
+                batches.push(Piece { position, address: (spools.len(), index), partitions });
             }
             spools.push(spool);
         }
         batches.sort_by_key(|batch| batch.position);
-        let (rows, _reservation) = (spools.iter().map(Spool::row_count).sum::<usize>(), task.reserve("Window", false));
+        let (rows, _reservation) =
+            (spools.iter().map(Spool::row_count).sum::<usize>(), task.reserve("a window", false));
         _reservation.grow(4 * rows);
-        let for_memory = bytes.div_ceil((task.resources.memory_limit / task.threads / RUNS_PER_MEMORY).max(1));
-        let wanted = (rows / RUN_ROWS).min(MAX_RUNS_FOR_SPEED).max(for_memory.min(rows / 1024)).max(1);
+        let wanted = (rows / RUN_ROWS).clamp(1, MAX_RUNS_FOR_SPEED);
         let partition_count = numbers.iter().flatten().max().map_or(0, |&highest| highest as usize + 1);
         let run_of = assign_runs(&batches, partition_count, rows.div_ceil(wanted));
         let run_count = run_of.last().map_or(0, |&last| last as usize + 1);
@@ -79,7 +82,7 @@ impl Runs {
             return Ok(Self { spools, runs: Vec::from_iter((rows > 0).then_some(batches)), _reservation });
         }
         let start = |worker| (worker, Spool::new(task), Vec::new());
-        let dealt = fold(task, batches.into_iter().map(Ok), start, |(worker, spool, pieces), position, batch| {
+        let dealt = fold(task, batches.into_iter().map(Ok), start, |(worker, spool, pieces), _, batch| {
             let documents = spools[batch.address.0].batch(batch.address.1)?;
             let mut rows_by_run = vec![Vec::new(); run_count];
             batch
@@ -89,7 +92,10 @@ impl Runs {
                 .for_each(|(&of_row, row)| rows_by_run[run_of[of_row as usize] as usize].push(row));
             for (run, rows) in rows_by_run.into_iter().enumerate().filter(|(_, rows)| !rows.is_empty()) {
                 let partitions = rows.iter().map(|&row: &u32| batch.partitions[row as usize]).collect();
-                pieces.push((run, Piece { position, address: (*worker, spool.batch_count()), partitions }));
+                pieces.push((
+                    run,
+                    Piece { position: batch.position, address: (*worker, spool.batch_count()), partitions },
+                ));
                 spool.push(documents.take(&rows))?;
             }
             Ok(())

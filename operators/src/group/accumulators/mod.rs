@@ -67,7 +67,7 @@ pub(super) fn words_column(words: Vec<u64>) -> Column {
 }
 
 /// Zero where a row has no integer.
-pub(super) fn read_words(column: &Column) -> ScalarBuffer<u64> {
+pub(crate) fn read_words(column: &Column) -> ScalarBuffer<u64> {
     match (column.data(), column.gaps()) {
         (Data::Long(numbers), None) => numbers.inner().clone().into(),
         _ => column.map_to_words(|value| value.as_integer().unwrap_or_default() as u64).into(),

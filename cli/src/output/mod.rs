@@ -1,5 +1,7 @@
 //! Writes results to standard output, or to a file that is replaced at once.
 
+pub mod progress;
+
 use std::fs::{self, File, Permissions};
 use std::io::{self, ErrorKind, IsTerminal, Write};
 use std::os::unix::fs::PermissionsExt;
@@ -17,6 +19,7 @@ pub struct Screen;
 
 impl Write for Screen {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        progress::make_way();
         let mut out = io::stdout().lock();
         out.write_all(bytes).and_then(|()| out.flush()).map(|()| bytes.len()).map_err(|error| match error.kind() {
             ErrorKind::BrokenPipe => io::Error::other(closed_pipe()),
@@ -59,6 +62,7 @@ fn replace<T>(path: &Path, write: impl FnOnce(&mut File) -> Result<T>) -> Result
     let folder = target.parent().unwrap_or(&target);
     let mut draft =
         tempfile::Builder::new().prefix(".aggrow-").permissions(permissions).tempfile_in(folder).map_err(named)?;
+    progress::remove_on_interrupt(draft.path());
     let outcome = write(draft.as_file_mut())?;
     draft.as_file().sync_all().and_then(|()| Ok(draft.persist(&target)?)).map_err(named)?;
     Ok(outcome)

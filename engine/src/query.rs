@@ -88,7 +88,7 @@ impl Engine {
             let context = Context::new(option(&query.variables, "variables")?, option(&query.collation, "collation")?)?;
             let pipeline = Pipeline::parse_over(pipeline.get(), &context, catalog.source().exists())?;
             let pipeline = if self.0.settings.rewrites { pipeline.rewritten() } else { pipeline };
-            let task = Arc::new(Task::of_query(self.0.clone(), query));
+            let task = Arc::new(Task::of_query(self.0.clone(), query).fitted_to(&pipeline, catalog.source()));
             let mut rewriter = Rewriter::new(query, &context, &catalog, &task);
             let answered = rewriter.rewritten(&pipeline)?;
             let is_slight = answered.as_ref().is_some_and(|answered| rewriter.is_slight(answered));

@@ -29,6 +29,8 @@ use crate::run::{Spool, Task};
 
 /// A sort is quicker than a top-k that keeps more than this.
 const MAX_LEADERS: usize = 1 << 18;
+/// Generous room for each of the documents that a top-k fetches all at once.
+const BYTES_PER_WINNER: usize = 64 << 10;
 
 pub fn plan(logical: &LogicalPlan, catalog: &Catalog, task: &Arc<Task>) -> Result<Input> {
     Planner { catalog, task, feed: None, shelf: None }.plan(logical)
@@ -87,7 +89,9 @@ impl Planner<'_> {
                 Ok(self.node_over(Arc::new(Slicer(Slice { skip: 0, limit: Some(limit as u64) })), vec![sorted]))
             }
             Action::TopK(order, limit) => {
-                let seekable = self.bare_scan(&inputs[0])?.filter(|(collection, _)| collection.is_seekable());
+                let winners_fit = limit <= (self.task.resources.memory_limit / BYTES_PER_WINNER).max(1);
+                let seekable =
+                    self.bare_scan(&inputs[0])?.filter(|(collection, _)| winners_fit && collection.is_seekable());
                 let scanner = seekable.map(|(collection, spec)| {
                     Scanner::new(collection, ScanSpec { need: order.need(), ..spec }, self.task)
                 });

@@ -8,9 +8,9 @@ use aggrow_document::{Column, Result};
 use datafusion_execution::memory_pool::MemoryReservation;
 
 use super::pages::hold_whole;
-use super::parallel::{catching, lock, worker_thread};
+use super::parallel::{catching, lock, with_deep_stack, worker_thread};
 use super::task::interrupted;
-use super::{BATCH_BYTES, Flow, Morsel, Task, fold};
+use super::{BATCH_BYTES, Flow, Morsel, Task, deferred, fold};
 
 /// Workers run ahead by this much and by what has been read since, so a reader that stops early costs little.
 const FIRST_LEAD_BYTES: usize = 1 << 20;
@@ -24,7 +24,12 @@ pub fn in_order<T: Send + 'static>(
     convert: impl Fn(Column) -> Result<T> + Send + Sync + 'static,
 ) -> Result<Box<dyn Iterator<Item = Result<T>> + Send>> {
     if task.is_inline {
-        return Ok(Box::new(inline(task.clone(), open()?).map(move |batch| catching(|| convert(batch?)))));
+        let mut batches = inline(task.clone(), deferred(open)).map(move |batch| convert(batch?));
+        let mut next = move || with_deep_stack(|| catching(|| batches.next().transpose())).transpose();
+        let mut has_failed = false;
+        return Ok(Box::new(std::iter::from_fn(move || {
+            (!has_failed).then(&mut next)?.inspect(|item| has_failed = item.is_err())
+        })));
     }
     let queue = Arc::new(Queue::new(task));
     let (task, shared) = (task.clone(), queue.clone());
@@ -44,7 +49,7 @@ pub fn in_order<T: Send + 'static>(
 
 /// Runs each morsel on the reader's thread, when its first batch is asked for. What is large waits in pages.
 fn inline(task: Arc<Task>, flow: Flow) -> impl Iterator<Item = Result<Column>> {
-    let run = move |has_failed: &mut bool, morsel: Result<Morsel>| {
+    let run = move |morsel: Result<Morsel>| {
         let (mut batches, mut pages, mut bytes) = (Vec::new(), Vec::new(), 0);
         let mut keep = |(batch, weight)| {
             bytes += weight;
@@ -55,13 +60,12 @@ fn inline(task: Arc<Task>, flow: Flow) -> impl Iterator<Item = Result<Column>> {
             }
             Ok(())
         };
-        let run = || catching(|| morsel?(&mut |batch| batch.pieces(BATCH_BYTES).try_for_each(&mut keep)));
-        let failure = (!*has_failed).then(run)?.err();
-        *has_failed = failure.is_some();
+        let failure =
+            morsel.and_then(|morsel| morsel(&mut |batch| batch.pieces(BATCH_BYTES).try_for_each(&mut keep))).err();
         let paged = pages.into_iter().map(|page| Ok(page.load()?.remove(0)));
-        Some(batches.into_iter().chain(paged).chain(failure.map(Err)))
+        batches.into_iter().chain(paged).chain(failure.map(Err))
     };
-    flow.scan(false, run).flatten()
+    flow.flat_map(run)
 }
 
 /// The batches that wait for the reader.

@@ -15,6 +15,11 @@ pub fn worker_thread() -> thread::Builder {
     thread::Builder::new().name("aggrow-worker".into()).stack_size(STACK_BYTES)
 }
 
+/// Gives work on a thread that is not ours as much stack as a worker has, or nearly.
+pub fn with_deep_stack<T>(work: impl FnOnce() -> T) -> T {
+    stacker::maybe_grow(STACK_BYTES / 2, STACK_BYTES, work)
+}
+
 pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -4,6 +4,8 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use aggrow_document::{Error, Result, code, error};
+use aggrow_storage::Collection;
+use aggrow_translator::{Action, Pipeline};
 use datafusion_common::DataFusionError;
 use datafusion_execution::memory_pool::{MemoryConsumer, MemoryPool, MemoryReservation};
 use datafusion_physical_plan::metrics::ExecutionPlanMetricsSet;
@@ -15,6 +17,8 @@ use crate::pool::Allowance;
 
 /// What each thread decodes and prints needs about this much of the limit, so a low one is worked on by few threads.
 const BYTES_PER_THREAD: usize = 96 << 20;
+/// A collection of this much for each row of one batch is read in about the time that threads take to start.
+const SMALL_BYTES_PER_ROW: usize = 32;
 const MIN_THREADS: usize = 3;
 /// More than this at a time gains nothing, as it is far beyond the cache.
 const MAX_WORKING_BYTES: usize = 64 << 20;
@@ -24,7 +28,7 @@ pub struct Task {
     pub resources: Arc<Resources>,
     pub threads: usize,
     pub batch_rows: usize,
-    /// Whether it is one of many small runs within a query, for which starting a thread would cost more than it gains.
+    /// Whether it is so small that it runs on the thread that reads its results.
     pub is_inline: bool,
     /// Whether its operators may use the disk when memory runs out. Finished results always may.
     pub may_spill: bool,
@@ -86,6 +90,23 @@ impl Task {
     #[must_use]
     pub fn inline(&self) -> Self {
         Self { threads: 1, is_inline: true, ..self.clone() }
+    }
+
+    /// The same task, inline if the pipeline has so little to do that starting a thread would cost more.
+    #[must_use]
+    pub fn fitted_to(self, pipeline: &Pipeline, source: &Collection) -> Self {
+        use Action::{Documents, Group, Match, Project, ReplaceRoot, Slice, Sort, TopK, Unwind};
+        let actions = || pipeline.stages.iter().map(|stage| &stage.action);
+        let is_plain = |action: &&Action| {
+            matches!(
+                action,
+                Documents(_) | Group(_) | Match(_) | Project(_) | ReplaceRoot(_) | Slice(_) | Sort(_) | TopK(..)
+            )
+        };
+        let mut others = actions().filter(|action| !is_plain(action));
+        let stays_small = matches!((others.next(), others.next()), (None | Some(Unwind(_)), None));
+        let is_small = source.is_seekable() && source.byte_size() <= (SMALL_BYTES_PER_ROW * self.batch_rows) as u64;
+        if stays_small && is_small { self.inline() } else { self }
     }
 
     pub fn cancel(&self) {

@@ -30,17 +30,34 @@ struct Shared {
     user: Option<(Engine, Query)>,
 }
 
-/// The view that a collection of the database is, if it is one. So is a cube whose facts have changed.
+/// The view that a collection of the database is, if it is one.
 fn view(engine: &Engine, database: &Database, name: &str, collection: &Collection) -> Result<Option<View>> {
     let Some(properties) = collection.version().map(|version| &version.manifest().properties) else { return Ok(None) };
-    let database = || engine.database(database.0.to_string());
-    if let Some(cube) = Mark::of(properties) {
-        return cube.view(&database()?);
-    }
     if views::is_view(properties) {
-        views::check(&database()?.collection(name)?, properties)?;
+        views::check(&engine.database(database.0.to_string())?.collection(name)?, properties)?;
     }
     View::of(properties)
+}
+
+/// A collection that runs a query each time that it is read.
+fn computed(name: &str, engine: Engine, query: Query) -> Collection {
+    Collection::produced(name, Arc::new(move || Ok(Box::new(engine.plan(&query)?.run_columns(Ok)?))))
+}
+
+/// What stands in for the cells of a cube whose facts have changed.
+fn fresh_cells(
+    engine: &Engine,
+    database: &Database,
+    collection: &Collection,
+    query: &Query,
+) -> Result<Option<Collection>> {
+    let Some(cube) = collection.version().and_then(|version| Mark::of(&version.manifest().properties)) else {
+        return Ok(None);
+    };
+    let cells = cube.query_for_all(&engine.database(database.0.to_string())?)?;
+    let cells =
+        cells.map(|cells| Query { cancellation: query.cancellation.clone(), may_spill: query.may_spill, ..cells });
+    Ok(cells.map(|cells| computed("the cube", engine.clone(), cells)))
 }
 
 impl Catalog {
@@ -63,6 +80,9 @@ impl Catalog {
                 (pipeline, *name) = (view.followed_by(&pipeline), view.on);
                 source = database.collection(name, &reading)?.into();
             }
+        }
+        source = fresh_cells(engine, &database, &source, query)?.map_or(source, Arc::new);
+        if let Some(name) = &source_name {
             opened.entry(name.clone()).or_insert(source.clone());
         }
         let (opened, user) = (opened.into(), Some((engine.clone(), query.clone())));
@@ -111,11 +131,11 @@ impl Catalog {
         let collection = database.collection(name, reading)?;
         let Some((engine, query)) = user.clone() else { return Ok(collection) };
         if view(&engine, database, name, &collection)?.is_none() {
-            return Ok(collection);
+            return Ok(fresh_cells(&engine, database, &collection, &query)?.unwrap_or(collection));
         }
         let source = Source::Collection { database: database.0.to_string().into(), name: name.into() };
         let query = Query { source, pipeline: Value::Array(Document::EMPTY).into(), ..query };
-        Ok(Collection::produced(name, Arc::new(move || Ok(Box::new(engine.plan(&query)?.run_columns(Ok)?)))))
+        Ok(computed(name, engine, query))
     }
 
     /// Every collection that has been opened so far.

@@ -20,7 +20,6 @@ pub use browse::{Question, View};
 pub use build::Built;
 pub use model::Model;
 
-use crate::database::views;
 use crate::store::check_takes_writes;
 use crate::{Database, Encode, Query, object};
 
@@ -72,11 +71,11 @@ impl<'a> Mark<'a> {
     }
 
     /// What computes the cells, unless the stored ones are current.
-    pub fn view(self, database: &Database) -> Result<Option<views::View>> {
+    pub fn query_for_all(self, database: &Database) -> Result<Option<Query>> {
         if self.is_current(database)? {
             return Ok(None);
         }
-        Ok(Some(views::View { on: self.text("fact").into(), pipeline: self.model(database)?.all_cells() }))
+        Ok(Some(Query::new(database.collection(self.text("fact"))?.source(), self.model(database)?.all_cells())))
     }
 
     /// What computes one cell, unless the stored ones settle whether there is one.

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use aggrow_document::{Column, Error, Need, Result};
+use aggrow_document::{Column, Error, Need, Result, code, ensure};
 use aggrow_operators::group::rollup::{Derivation, Sheet, Tally};
 use aggrow_operators::query::Predicate;
 use aggrow_storage::{Collection, Scan};
@@ -85,7 +85,13 @@ impl<'a> Gatherer<'a> {
                 let outline = &self.rollups[*rollup].outline;
                 outline.pour(documents.clone(), &mut |documents| {
                     let first = std::mem::replace(ordinal, *ordinal + documents.len() as u64);
-                    tally.add(&documents, first).map_err(|error| outline.origin.blame(error))
+                    tally.add(&documents, first).map_err(|error| outline.origin.blame(error))?;
+                    ensure!(
+                        tally.memory_size() <= task.resources.memory_limit,
+                        code::EXCEEDED_MEMORY_LIMIT,
+                        "the states of one data file outgrow the memory limit"
+                    );
+                    Ok(())
                 })
             });
             added.inspect_err(|_| has_failed = true)

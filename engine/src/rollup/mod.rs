@@ -4,6 +4,7 @@
 //! they do not cover, such as the write buffer, so its answer is never stale.
 
 mod definition;
+mod extents;
 mod gather;
 mod maintain;
 mod outline;

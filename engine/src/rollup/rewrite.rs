@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use aggrow_document::{Need, Result};
+use aggrow_document::{Need, Result, code};
 use aggrow_operators::expression::Context;
 use aggrow_storage::Collection;
 use aggrow_storage::shred::GROUP_ROWS;
@@ -129,7 +129,10 @@ impl<'a> Rewriter<'a> {
         };
         let (need, mut misfits): (Need, _) = (query.need(), Vec::new());
         for (name, rollup) in rollups {
-            let derivation = match rollup.answer(&query, &need) {
+            let derivation = match rollup
+                .answer(&query, &need)
+                .and_then(|fit| check_bounded(version.manifest(), rollup).map(|()| fit))
+            {
                 Ok(derivation) => derivation,
                 Err(reason) => {
                     misfits.push((name, reason));
@@ -168,6 +171,13 @@ impl<'a> Rewriter<'a> {
         drop(self.catalog.clone().with(&name, collection));
         Source::Collection(name)
     }
+}
+
+/// The documents of a file that has no states are grouped in memory, where a plain `$group` would spill.
+fn check_bounded(manifest: &Manifest, rollup: &Definition) -> Result<(), String> {
+    let sections = manifest.derived.iter().filter(|derived| derived.owner == rollup.owner);
+    let mut failures = sections.filter_map(|derived| Details::of(derived).failure());
+    failures.find(|error| error.code() == code::EXCEEDED_MEMORY_LIMIT).map_or(Ok(()), |error| Err(error.to_string()))
 }
 
 /// Its stored states, and about as many documents as it has none for.

@@ -87,3 +87,21 @@ fn files_of_other_programs_get_the_import_command() {
     let error = open(folder.path(), Settings::default()).create_rollup("n", crate::parse(BY_KEY).get()).unwrap_err();
     assert!(error.message().contains("aggrow import") && error.message().contains("facts.jsonl"), "{error}");
 }
+
+#[test]
+fn damaged_states_fail_a_query_but_no_write() {
+    let folder = tempfile::tempdir().unwrap();
+    let facts = open(folder.path(), Settings { memory_limit: Some(2 << 20), ..Settings::default() });
+    let add = |id: i32| {
+        insert_objects(&facts, std::iter::once(object! {"_id": id, "k": 1, "padding": " ".repeat(200_000)}));
+        facts.flush().unwrap();
+    };
+    let files = || std::fs::read_dir(folder.path().join("facts")).unwrap().map(|entry| entry.unwrap().path());
+    add(0);
+    let data: Vec<_> = files().collect();
+    declare(&facts, "by_key", BY_KEY);
+    files().filter(|file| !data.contains(file)).for_each(|file| std::fs::write(file, "damaged").unwrap());
+    assert!(results(&facts, crate::parse(BY_KEY), true).is_err());
+    (1..4).for_each(add);
+    check_uses(&facts, "by_key", BY_KEY);
+}

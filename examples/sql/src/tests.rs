@@ -36,7 +36,7 @@ async fn a_table_follows_its_collection() -> Result<(), Box<dyn Error>> {
         ("select _id from things where name < 'a'", "2"),
         ("select _id from things where x > 5", "1"),
         ("select _id from things where at < '1970-01-02'", "1"),
-        ("select mixed['string'] from things where mixed['int'] is null", "one"),
+        ("select get_field(mixed, 'string') from things where get_field(mixed, 'int') is null", "one"),
         ("select \"a.b\" from things limit 1", "true"),
     ] {
         assert_eq!(answer(&session, sql).await?, expected, "{sql}");

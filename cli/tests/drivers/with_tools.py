@@ -58,7 +58,7 @@ def test_mongosh(server, tmp_path):
         db.orders.createIndex({qty: 1});
         db.createView('large', 'orders', [{$match: {qty: {$gt: 2}}}]);
         print(JSON.stringify([
-            config.get('enableTelemetry'), db.large.find().toArray(), db.orders.stats().count, Number(db.stats().objects),
+            config.get('enableTelemetry'), db.large.find().toArray(), db.orders.stats().count, +db.stats().objects,
             db.orders.getIndexes().map(index => index.name), db.getCollectionNames().sort(), db.version(),
         ]))"""
     output = run("mongosh", f"{server.uri}/shop", "--quiet", "--eval", script, env=environment)

@@ -48,7 +48,7 @@ fn insert(request: &Request) -> Result<Object> {
 }
 
 /// As in MongoDB, a top-level `Timestamp(0, 0)` other than the `_id` asks for the time. `None` if there is none.
-fn stamped(document: Document) -> Option<Vec<u8>> {
+pub fn stamped(document: Document) -> Option<Vec<u8>> {
     let is_empty = |(name, value): (&[u8], Value)| matches!(value, Value::Timestamp(0)) && name != b"_id";
     document.fields().any(is_empty).then(|| {
         let fill = |(name, value)| (name, if is_empty((name, value)) { next_timestamp() } else { value });

@@ -40,7 +40,7 @@ pub struct Command {
     pub access: Access,
     /// Its options, beside those that all commands have. `None` ignores whatever it does not know.
     pub options: Option<&'static Known>,
-    /// Gives the reply, without `ok`.
+    /// Gives the reply, without `ok` unless it is a failure with fields of its own.
     pub run: fn(&Request) -> Result<Object>,
 }
 
@@ -136,7 +136,8 @@ pub fn run(service: &Service, client: &Client, message: &Message) -> Result<Obje
         tracing::info!("{} {name} on {} took {:.1?}", command.name, request.database, started.elapsed());
     }
     match reply {
-        Ok(reply) => Ok(reply.with("ok", 1.0)),
+        Ok(reply) if reply.document().get("ok").is_missing() => Ok(reply.with("ok", 1.0)),
+        Ok(failure) => Ok(failure),
         Err(error) if error.code() == code::INTERRUPTED => Err(interruption.unwrap_or(error)),
         Err(error) => {
             if error.code() == code::INTERNAL {

@@ -10,9 +10,10 @@ use super::resident::{Lookup, Resident};
 use super::section::{Places, Section};
 
 /// The write buffer's states are kept for runs of so many pages, so that a query merges few.
-const RUN_PAGES: [usize; 2] = [64, 8];
+const RUN_PAGES: [usize; 3] = [64, 8, 1];
 /// States in memory are merged about this many at a time.
 const PIECE_ROWS: usize = 1 << 16;
+const PIECE_PAGES: usize = 32;
 
 /// What one thread turns into states of the query.
 pub enum Piece {
@@ -106,16 +107,20 @@ impl<'a> Pieces<'a> {
 
     fn add_pages(&mut self, pages: Range<usize>, run_lens: &[usize]) -> Result<()> {
         let (all, files) = (self.reader.version.pages(), self.reader.version.manifest().files.len());
-        let (len, shorter) = run_lens.split_first().map_or((usize::MAX, None), |(&len, shorter)| (len, Some(shorter)));
+        let rows = |pages: Range<usize>| all[pages].iter().map(|page| page.row_count() as u64).sum();
+        let Some((&len, shorter)) = run_lens.split_first() else {
+            self.documents += rows(pages.clone());
+            match self.all.last_mut() {
+                Some(Piece::Documents(parts)) if parts.end == files + pages.start && parts.len() < PIECE_PAGES => {
+                    parts.end = files + pages.end
+                }
+                _ => self.all.push(Piece::Documents(files + pages.start..files + pages.end)),
+            }
+            return Ok(());
+        };
         for start in pages.clone().step_by(len) {
-            let run = start..pages.end.min(start.saturating_add(len));
-            let (parts, rows) =
-                (files + run.start..files + run.end, all[run.clone()].iter().map(|page| page.row_count() as u64).sum());
-            let Some(shorter) = shorter else {
-                self.documents += rows;
-                self.all.push(Piece::Documents(parts));
-                break;
-            };
+            let run = start..pages.end.min(start + len);
+            let (parts, rows) = (files + run.start..files + run.end, rows(run.clone()));
             // A page that changes gets an identity above all earlier ones, and the last may still grow.
             let name = || {
                 let latest = all[run.clone()].iter().map(|page| page.identity()).max().unwrap_or_default();

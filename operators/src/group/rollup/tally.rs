@@ -8,8 +8,8 @@ use super::spelling::spelling;
 use super::{Derivation, KeySet, Rolled, key_path};
 use crate::expression::{Expr, Scope};
 use crate::group::Table;
-use crate::group::accumulators::lists_of;
-use crate::group::ordering::RowOrder;
+use crate::group::accumulators::{lists_of, words_column};
+use crate::group::ordering::{RowOrder, order_words};
 
 /// A group whose lists are larger than this is spread over several documents.
 const LIST_BYTES: usize = 1 << 20;
@@ -91,12 +91,32 @@ impl<'a> Tally<'a> {
         let (names, parts): (Vec<_>, Vec<_>) = keys.chain([(AT.into(), Part::Ordinal)]).chain(states).unzip();
         debug_assert_eq!(parts.len(), columns.len());
 
-        let order = RowOrder::new(&columns[..key_count], &vec![false; key_count]).sorted(len);
+        let packed = packed(&columns[..key_count]);
+        let order = RowOrder::new(&packed, &vec![false; packed.len()]).sorted(len);
         let columns = spread(columns.iter().map(|column| column.take(&order)).collect(), &parts);
         let len = columns[0].len();
         let fields = names.into_iter().zip(columns).map(|(name, column)| Field::stored(name, column));
         Sheet { documents: Column::documents(len, fields.collect()), irregular }
     }
+}
+
+/// Fewer columns that sort as the keys do. Most keys have few values, so that one word takes several.
+fn packed(keys: &[Column]) -> Vec<Column> {
+    let mut packed: Vec<(Vec<u64>, u32)> = Vec::new();
+    for mut words in keys.iter().map(|key| order_words(key, false)) {
+        let low = words.iter().copied().min().unwrap_or_default();
+        words.iter_mut().for_each(|word| *word -= low);
+        let bits = u64::BITS - words.iter().fold(0, |all, word| all | word).leading_zeros();
+        match packed.last_mut().filter(|(_, used)| used + bits < u64::BITS) {
+            Some((earlier, used)) => {
+                earlier.iter_mut().zip(words).for_each(|(earlier, word)| *earlier = *earlier << bits | word);
+                *used += bits;
+            }
+            None => packed.push((words, bits)),
+        }
+    }
+    // Longs have a sign.
+    packed.into_iter().map(|(words, _)| words_column(words.into_iter().map(|word| word ^ 1 << 63).collect())).collect()
 }
 
 /// Gives a group with long lists several rows, which merge into the same state.

@@ -119,3 +119,12 @@ fn what_cannot_be_kept_is_refused() {
     assert_eq!(hits.create_rollup("by_site", parse("[{$count: 'n'}]").get()).unwrap_err().code(), 48);
     assert_eq!(hits.rollups().unwrap().len(), 4);
 }
+
+#[test]
+fn keys_that_spell_out_a_date_give_coarser_units_and_ranges() {
+    let (_folder, hits) = hits();
+    declare(&hits, "months", "[{$group: {_id: {y: {$year: '$ts'}, m: {$month: '$ts'}}}}]");
+    declare(&hits, "days", "[{$sortByCount: {$dateToString: {date: '$ts', format: '%d.%m.%Y'}}}]");
+    check_uses(&hits, "months", "[{$sortByCount: {$dateTrunc: {date: '$ts', unit: 'quarter'}}}]");
+    check_uses(&hits, "days", "[{$match: {ts: {$gte: ISODate('2024-03-05')}}}, {$sortByCount: {$month: '$ts'}}]");
+}

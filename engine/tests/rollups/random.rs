@@ -60,6 +60,14 @@ const KEYS: &[(&str, &[&str], &[&str])] = &[
         ],
     ),
     (
+        "{$dateToString: {date: '$t', format: '%Y-%m-%d', timezone: '-03:30'}}",
+        &[
+            "{$dateToString: {date: '$t', format: '%Y-%m', timezone: '-03:30'}}",
+            "{$isoWeek: {date: '$t', timezone: '-03:30'}}",
+        ],
+        &["t: {$gte: ISODate('2024-03-01T03:30:00Z')}"],
+    ),
+    (
         HOUR,
         &[
             DAY,
@@ -177,7 +185,7 @@ fn random_rollup(random: &mut Rng, collection: &Collection, name: &str) -> Optio
     let pipeline = format!("[{} {}]", declared.start, group(&keys, &accumulators));
     match collection.create_rollup(name, parse(&pipeline).get()) {
         // Some document has a time that is no date.
-        Err(error) if error.code() == 5166307 => None,
+        Err(error) if matches!(error.code(), 5166307 | 16006) => None,
         created => Some(declared).inspect(|_| drop(created.unwrap())),
     }
 }

@@ -1,13 +1,13 @@
 //! A key that is a `$dateTrunc`, and what the start of a date's bin settles about the date.
 
 use aggrow_document::calendar::MILLIS_PER_DAY;
-use aggrow_document::{Column, Kind, Path, Value};
+use aggrow_document::{Column, Document, Kind, Path, Value};
 use jiff::Timestamp;
 use jiff::fmt::temporal::DateTimeParser;
 use jiff::tz::TimeZone;
 
 use crate::comparison::Comparison;
-use crate::expression::{Expr, Scope};
+use crate::expression::{Context, Expr, Operator, Scope};
 use crate::functions::dates::Unit;
 
 const START_OF_1980: i64 = 315_532_800_000;
@@ -66,17 +66,48 @@ fn unit_of_part(name: &str) -> Option<Unit> {
     })
 }
 
+fn specifiers(format: &str) -> impl Iterator<Item = char> {
+    format.split("%%").flat_map(|piece| piece.split('%').skip(1)).filter_map(|rest| rest.chars().next())
+}
+
 fn unit_of_format(format: &str) -> Unit {
-    let unit = |specifier: &str| match specifier.chars().next() {
-        Some('Y') => Unit::Year,
-        Some('m' | 'b' | 'B') => Unit::Month,
-        Some('d' | 'j' | 'w' | 'u' | 'U' | 'V' | 'G') => Unit::Day,
-        Some('H') => Unit::Hour,
-        Some('M') => Unit::Minute,
-        Some('S') => Unit::Second,
+    let unit = |specifier| match specifier {
+        'Y' => Unit::Year,
+        'm' | 'b' | 'B' => Unit::Month,
+        'd' | 'j' | 'w' | 'u' | 'U' | 'V' | 'G' => Unit::Day,
+        'H' => Unit::Hour,
+        'M' => Unit::Minute,
+        'S' => Unit::Second,
         _ => Unit::Millisecond,
     };
-    format.split("%%").flat_map(|piece| piece.split('%').skip(1)).map(unit).max().unwrap_or(Unit::Year)
+    specifiers(format).map(unit).max().unwrap_or(Unit::Year)
+}
+
+/// The `$dateTrunc` that some of the keys amount to, as a year and a month do. As one more key, it settles more.
+pub fn implied(keys: &[Expr]) -> Option<Expr> {
+    const PARTS: [(&str, char, &str); 5] = [
+        ("$year", 'Y', "year"),
+        ("$month", 'm', "month"),
+        ("$dayOfMonth", 'd', "day"),
+        ("$hour", 'H', "hour"),
+        ("$minute", 'M', "minute"),
+    ];
+    let calls = || keys.iter().filter_map(|key| Some((key.as_call()?, Grain::of(key)?.zone)));
+    let ((_, [date, ..]), zone) = calls().find(|((name, _), _)| *name != "$dateTrunc")? else { return None };
+    let of_date =
+        || calls().filter(|((_, arguments), other)| *other == zone && arguments[0].to_string() == date.to_string());
+    let is_given = |&&(part, specifier, _): &&(&str, char, &str)| {
+        of_date().any(|(call, _)| match call {
+            ("$dateToString", [.., format]) => {
+                specifiers(format.as_constant().and_then(Value::as_str).unwrap_or_default()).any(|own| own == specifier)
+            }
+            (name, _) => name == part,
+        })
+    };
+    let (_, _, unit) = PARTS.iter().take_while(is_given).last()?;
+    let options = [Value::Int(1), Value::text(unit), Value::text("sunday"), Value::text(zone)].map(Expr::constant);
+    let context = Context::new(Document::EMPTY, Document::EMPTY).ok()?;
+    Expr::call(Operator::named("$dateTrunc")?, [&[date.clone()], &options[..]].concat(), &context).ok()
 }
 
 fn zone_named(name: &str) -> Option<TimeZone> {

@@ -59,7 +59,8 @@ impl Rolled {
         );
         ensure!(!grouping.counts_by_key(), code::NOT_SUPPORTED, "in a rollup, n must be a constant");
         let mut keys: Vec<Key> = Vec::new();
-        for expr in grouping.keys.iter().filter(|key| key.as_constant().is_none()) {
+        for expr in grouping.keys.iter().chain(&bins::implied(&grouping.keys)).filter(|key| key.as_constant().is_none())
+        {
             let text = expr.to_string();
             if keys.iter().all(|key| key.text != text) {
                 keys.push(Key { expr: expr.clone(), text, bins: Bins::of(expr) });

@@ -10,12 +10,16 @@ export function element(tag, properties = {}, ...children) {
 
 // A long that a double cannot hold stays as its digits, so that a cut can name it.
 const keepDigits = (_, value, context) =>
-  Number.isInteger(value) && !Number.isSafeInteger(value) && /^-?\d+$/.test(context?.source) ? { $numberLong: context.source } : value;
+  Number.isInteger(value) && !Number.isSafeInteger(value) && /^-?\d+$/.test(context?.source)
+    ? { $numberLong: context.source }
+    : value;
 
 export async function request(path, parameters = {}, signal = undefined) {
   const given = Object.entries(parameters).filter(([, value]) => value !== "" && value !== undefined);
   // A browser refuses to fetch relative to an address that has a password in it.
-  const response = await fetch(new URL(`${path}?${new URLSearchParams(given)}`, location.origin + location.pathname), { signal });
+  const response = await fetch(new URL(`${path}?${new URLSearchParams(given)}`, location.origin + location.pathname), {
+    signal,
+  });
   const text = await response.text();
   if (response.ok) return JSON.parse(text, keepDigits);
   throw new Error(text.startsWith("{") ? JSON.parse(text).message : text || response.statusText);
@@ -35,7 +39,10 @@ export function textOf(value) {
   return isNested(plain) ? JSON.stringify(plain) : String(plain).replace(/T00:00:00(\.000)?Z$/, "") || "(empty)";
 }
 
-export const numberOf = (value) => (value === null || value?.$date || value?.$oid || typeof value === "string" ? NaN : Number(unwrap(value)));
+export const numberOf = (value) =>
+  value === null || value?.$date || value?.$oid || typeof value === "string" ? NaN : Number(unwrap(value));
+
+export const sum = (numbers) => numbers.reduce((total, number) => total + number, 0);
 
 const formatter = (options) => {
   const format = new Intl.NumberFormat(undefined, options);

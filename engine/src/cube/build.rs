@@ -13,8 +13,8 @@ const NAMESPACE_NOT_FOUND: i32 = 26;
 /// Each is a rollup, with files of its own.
 const MAX_CUBOIDS: f64 = 512.0;
 const MAX_CELLS: f64 = 50e6;
-/// Members are counted among this many facts.
-const CENSUS_FACTS: u64 = 50_000;
+/// Members are counted among the first facts, which together have about this many keys.
+const CENSUS_KEYS: u64 = 1_000_000;
 
 #[derive(Clone, Debug)]
 pub struct Built {
@@ -123,18 +123,20 @@ fn check_replaceable(cells: &Collection, properties: Option<&Properties>) -> Res
 
 /// Takes the dimensions as independent, and one whose members hardly repeat as growing with the facts.
 fn estimate_cells(model: &Model, facts: &Collection, rows: u64) -> Result<f64> {
-    let plan = facts.engine().plan(&Query::new(facts.source(), model.census(CENSUS_FACTS)))?;
+    let depths = model.depths();
+    let seen = rows.min(CENSUS_KEYS / depths.concat().len().max(20) as u64).max(1);
+    let plan = facts.engine().plan(&Query::new(facts.source(), model.census(seen)))?;
     let census =
         plan.run(|batch| Ok(batch.iter().map(|census| census.get("members").to_value()).collect::<Vec<_>>()))?;
     let census = census.collect::<Result<Vec<_>>>()?.concat();
     let Some(Value::Array(counts)) = census.first().map(|counts| counts.get()) else { return Ok(0.0) };
-    let (depths, seen, rows) = (model.depths(), rows.min(CENSUS_FACTS) as f64, rows as f64);
+    let (seen, rows) = (seen as f64, rows as f64);
     let counts: Vec<_> = depths.concat().into_iter().zip(counts.values().filter_map(Value::as_f64)).collect();
     let members = |depth: &Depth| match counts.iter().find(|(other, _)| other == depth) {
         Some(&(_, count)) if count > 0.9 * seen => count * rows / seen,
         found => found.map_or(1.0, |&(_, count)| count),
     };
-    if model.kept.is_none() && model.cuboid_count() > MAX_CUBOIDS {
+    if model.cuboid_count() > MAX_CUBOIDS {
         let unbounded: f64 = depths.iter().map(|depths| 1.0 + depths.iter().map(members).sum::<f64>()).product();
         return Ok(unbounded.min(model.cuboid_count() * rows));
     }

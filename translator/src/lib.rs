@@ -9,7 +9,7 @@ mod rewrite;
 mod stage;
 
 pub use lookup::{GraphLookup, Lookup};
-pub use lower::{DOCUMENT, KEY, Node, Operation, ScanSpec, document_schema, keyed_schema};
+pub use lower::{Node, Operation, ScanSpec, document_schema};
 pub use merge::{Merge, WhenMatched, WhenNotMatched};
 pub use parse::{Template, check_stage, stages};
 pub use stage::{Action, CollectionStats, Origin, Pipeline, Slice, Source, Stage, Target};

@@ -1,4 +1,4 @@
-//! Lowers a pipeline to a logical plan: DataFusion's sort, and nodes of our own for the rest.
+//! Lowers a pipeline to a logical plan of our own nodes.
 
 use std::cmp::Ordering;
 use std::fmt;
@@ -11,14 +11,9 @@ use aggrow_operators::expression::Resolution;
 use aggrow_operators::query::Predicate;
 use arrow_schema::{DataType, Field, Schema, SchemaRef};
 use datafusion_common::{DFSchema, DFSchemaRef};
-use datafusion_expr::{Expr, Extension, LogicalPlan, Sort, UserDefinedLogicalNodeCore, ident};
+use datafusion_expr::{Expr, Extension, LogicalPlan, UserDefinedLogicalNodeCore};
 
 use crate::{Action, Pipeline, Source, Stage, Target};
-
-/// The column of BSON in which documents pass through DataFusion's own nodes.
-pub const DOCUMENT: &str = "document";
-/// The column of bytes that sort as the documents should.
-pub const KEY: &str = "key";
 
 /// One of our nodes in a logical plan.
 #[derive(Clone, Debug)]
@@ -30,11 +25,8 @@ pub struct Node {
 #[derive(Debug)]
 pub enum Operation {
     Scan(Source, ScanSpec),
-    Out {
-        target: Target,
-        passes_on: bool,
-    },
-    /// For `$sort`, this only gives each document the key that the sort above it goes by.
+    Out { target: Target, passes_on: bool },
+
     Stage(Stage),
 }
 
@@ -53,20 +45,14 @@ impl ScanSpec {
     }
 }
 
-fn schema(columns: &[&str]) -> DFSchemaRef {
-    let fields: Vec<Field> = columns.iter().map(|name| Field::new(*name, DataType::LargeBinary, false)).collect();
-    Arc::new(DFSchema::try_from(Schema::new(fields)).expect("the names differ"))
-}
-
-static DOCUMENTS: LazyLock<DFSchemaRef> = LazyLock::new(|| schema(&[DOCUMENT]));
-static KEYED: LazyLock<DFSchemaRef> = LazyLock::new(|| schema(&[DOCUMENT, KEY]));
+/// Whatever takes record batches from one of our nodes gets a column of BSON.
+static DOCUMENTS: LazyLock<DFSchemaRef> = LazyLock::new(|| {
+    let schema = Schema::new([Field::new("document", DataType::LargeBinary, false)].to_vec());
+    Arc::new(DFSchema::try_from(schema).expect("there is only one name"))
+});
 
 pub fn document_schema() -> SchemaRef {
     DOCUMENTS.inner().clone()
-}
-
-pub fn keyed_schema() -> SchemaRef {
-    KEYED.inner().clone()
 }
 
 impl Pipeline {
@@ -88,18 +74,15 @@ impl Pipeline {
             all => (scan(Predicate::ALWAYS, self.need(), all), all),
         };
         for (stage, number) in stages.iter().zip(1..) {
-            let over = |inputs| node(Operation::Stage(stage.clone()), inputs);
             plan = match &stage.action {
-                Action::Sort(_) => {
-                    let (expr, input) = (vec![ident(KEY).sort(true, true)], Arc::new(over(vec![plan])));
-                    LogicalPlan::Sort(Sort { expr, input, fetch: None })
-                }
-
                 Action::Out(target) => {
                     let passes_on = !self.is_silent || number < stages.len();
                     node(Operation::Out { target: target.clone(), passes_on }, vec![plan])
                 }
-                action => over(once(plan).chain(sub_pipelines(action).into_iter().map(Self::lower)).collect()),
+                action => {
+                    let inputs = once(plan).chain(sub_pipelines(action).into_iter().map(Self::lower));
+                    node(Operation::Stage(stage.clone()), inputs.collect())
+                }
             };
         }
         plan
@@ -135,10 +118,7 @@ impl UserDefinedLogicalNodeCore for Node {
     }
 
     fn schema(&self) -> &DFSchemaRef {
-        match &*self.operation {
-            Operation::Stage(Stage { action: Action::Sort(_), .. }) => &KEYED,
-            _ => &DOCUMENTS,
-        }
+        &DOCUMENTS
     }
 
     fn expressions(&self) -> Vec<Expr> {

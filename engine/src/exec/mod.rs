@@ -3,12 +3,14 @@
 mod documents;
 mod facet;
 mod group;
+mod head;
 mod join;
 mod node;
 mod out;
 mod planner;
 mod record_batches;
 mod replay;
+mod sample;
 mod scan;
 mod slice;
 mod sort;

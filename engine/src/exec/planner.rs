@@ -11,6 +11,7 @@ use datafusion_expr::LogicalPlan;
 use super::documents::Documents;
 use super::facet::Facet;
 use super::group::Group;
+use super::head::Head;
 use super::join::{GraphJoin, Join, Merger, NarrowableScan};
 use super::node::OperatorExec;
 use super::out::Out;
@@ -66,10 +67,7 @@ fn may_be_few(logical: &LogicalPlan) -> bool {
 
 impl Planner<'_> {
     pub fn plan(&self, logical: &LogicalPlan) -> Result<Input> {
-        let Some(Node { operation, inputs }) = our_node(logical) else {
-            let LogicalPlan::Sort(sort) = logical else { unreachable!("a sort is the only stock node in a plan") };
-            return self.plan(&sort.input);
-        };
+        let Node { operation, inputs } = our_node(logical).expect("a plan has no stock nodes");
         let Stage { action, origin, output } = match &**operation {
             Operation::Scan(source, spec) => return self.scan(source, spec.clone()),
             Operation::Out { target, passes_on } => {
@@ -83,7 +81,11 @@ impl Planner<'_> {
         match action {
             Action::Group(grouping) => self.node(Group { grouping, origin }, inputs),
             Action::Sort(order) => self.node(Sort { order, origin, output }, inputs),
-            Action::Slice(slice) => self.node(Slicer(slice), inputs),
+            Action::Slice(slice) => match self.bare_scan(&inputs[0])?.and_then(|scan| Head::of(scan, slice, self.task))
+            {
+                Some(head) => self.node(head, &[]),
+                None => self.node(Slicer(slice), inputs),
+            },
             Action::TopK(order, limit) if limit > MAX_LEADERS => {
                 let sorted = self.node(Sort { order, origin, output }, inputs)?;
                 Ok(self.node_over(Arc::new(Slicer(Slice { skip: 0, limit: Some(limit as u64) })), vec![sorted]))

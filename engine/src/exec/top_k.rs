@@ -52,6 +52,19 @@ impl Contest<'_> {
     }
 }
 
+pub(super) fn row_groups(task: &Task, scanner: &Scanner) -> Result<Vec<Rows>> {
+    let row_group = |part| match part? {
+        Part::Rows(group) => Ok(group),
+        Part::Block(..) => unreachable!("the planner has checked that the collection is seekable"),
+    };
+    scanner.parts(task)?.map(row_group).collect()
+}
+
+/// A part's index above a position in it.
+pub(super) fn address(part: usize, position: u32) -> u64 {
+    (part as u64) << 32 | u64::from(position)
+}
+
 impl Top {
     /// The winners' payloads, in order.
     fn compete<I: Send>(
@@ -95,11 +108,7 @@ impl Top {
 
     /// Visits the most promising parts first, so that the statistics soon rule out the rest.
     fn of_scan(&self, task: &Arc<Task>, scanner: &Scanner) -> Result<Column> {
-        let row_group = |part| match part? {
-            Part::Rows(group) => Ok(group),
-            Part::Block(..) => unreachable!("the planner has checked that the collection is seekable"),
-        };
-        let parts: Vec<Rows> = scanner.parts(task)?.map(row_group).collect::<Result<_>>()?;
+        let parts = row_groups(task, scanner)?;
         let best_case = |part: &Rows| {
             part.bounds(&self.order.keys[0].path).map_or(0, |bounds| TopK::best_case(&self.order, &bounds))
         };
@@ -113,7 +122,7 @@ impl Top {
             let mut ordinals = Ordinals::of_morsel(index);
             scanner.scan.run_rows(part, &mut |batch| {
                 let addresses: Vec<i64> =
-                    batch.positions().into_iter().map(|position| (index as i64) << 32 | i64::from(position)).collect();
+                    batch.positions().into_iter().map(|position| address(index, position) as i64).collect();
                 contest.offer(
                     &self.keys(&batch.documents)?,
                     &Column::longs(addresses),
@@ -127,8 +136,8 @@ impl Top {
         self.fetch(task, scanner, &parts, &addresses.concat())
     }
 
-    /// The documents at `addresses`, each a part's index above a position in it.
-    fn fetch(&self, task: &Task, scanner: &Scanner, parts: &[Rows], addresses: &[u64]) -> Result<Column> {
+    /// The documents at the addresses, in that order.
+    pub(super) fn fetch(&self, task: &Task, scanner: &Scanner, parts: &[Rows], addresses: &[u64]) -> Result<Column> {
         let mut ascending = addresses.to_vec();
         ascending.sort_unstable();
         let by_part = ascending.chunk_by(|a, b| a >> 32 == b >> 32).map(Ok);
@@ -155,10 +164,12 @@ impl Top {
 
 impl Operator for Top {
     fn open(self: Arc<Self>, site: &Site) -> Result<Flow> {
-        match &self.scanner {
-            Some(scanner) => Ok(Box::new(std::iter::once(Ok(ready(self.of_scan(&site.task, scanner)?))))),
-            None => self.of_flow(&site.task, site.open_input()?),
-        }
+        let winners = match &self.scanner {
+            Some(scanner) if self.order.is_random() => self.sample(&site.task, scanner)?,
+            Some(scanner) => self.of_scan(&site.task, scanner)?,
+            None => return self.of_flow(&site.task, site.open_input()?),
+        };
+        Ok(Box::new(std::iter::once(Ok(ready(winners)))))
     }
 
     fn report(&self) -> Option<String> {

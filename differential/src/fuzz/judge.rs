@@ -32,7 +32,7 @@ pub struct Finding {
 }
 
 fn ask(pair: &mut Pair, case: &Case) -> Result<Option<Answers>> {
-    case.collections.iter().try_for_each(|(name, documents)| pair.load(name, documents))?;
+    case.load(pair)?;
     pair.ask(&case.request)
 }
 
@@ -58,7 +58,7 @@ fn narrow(pair: &mut Pair, mut least: Finding) -> Result<Finding> {
     let (mut steps, mut next, mut failures) = (shrink::steps(&least.case), 0, 0);
     while failures < steps.len() {
         next %= steps.len();
-        if let Some(case) = steps[next].apply(&least.case)
+        if let Some(case) = steps[next].apply(&least.case, pair)?
             && let Some(answers) = ask(pair, &case)?
         {
             match (theirs, ours) {
@@ -78,7 +78,7 @@ fn narrow(pair: &mut Pair, mut least: Finding) -> Result<Finding> {
         (next, failures) = (next + 1, failures + 1);
     }
     let Finding { case, answers, .. } = &least;
-    ask(pair, case)?;
+    case.load(pair)?;
     let verdict = match pair.agrees_in(&Way::OTHERS, &case.request, &answers.ours)? {
         Some(way) => Verdict::As(way),
         None if ties::explain(&case.request, answers) => Verdict::OtherTie,

@@ -53,6 +53,12 @@ pub struct Case {
     collections: Collections,
 }
 
+impl Case {
+    fn load(&self, pair: &mut Pair) -> Result<()> {
+        self.collections.iter().try_for_each(|(name, documents)| pair.load(name, documents))
+    }
+}
+
 /// Prints disagreements as corpus lines, describes them on the standard error, and tells whether there were none.
 pub fn run(arguments: &Arguments) -> Result<bool> {
     let (mut pair, vocabulary) = (Pair::start(&arguments.mongod)?, Vocabulary::new());

@@ -1,8 +1,15 @@
 //! The cases that are one step smaller than a given one.
 
+use std::collections::BTreeSet;
+
+use aggrow::{Kind, Result};
+
 use super::collections::{MAIN, OTHER};
 use super::{Case, order};
-use crate::tree::Tree;
+use crate::case::Request;
+use crate::mongod::Way;
+use crate::pair::Pair;
+use crate::tree::{Tree, tree};
 
 /// One way to make a case smaller, which is cheap to hold until it is tried.
 pub enum Step {
@@ -14,6 +21,8 @@ pub enum Step {
     DropCollation,
     /// Runs the pipeline at a place of a stage by itself, on the documents that it reads.
     Hoist(usize, Vec<usize>),
+    /// Stores in the documents what mongod makes of the first stage, or of an expression at a place within it.
+    Precompute(Vec<usize>),
 }
 
 /// The steps that remove most come first.
@@ -57,6 +66,12 @@ pub fn steps(case: &Case) -> Vec<Step> {
     fields.dedup();
     steps
         .extend(fields.into_iter().filter(|name| !["_id", "n"].contains(&name.as_str())).cloned().map(Step::DropField));
+    let is_computed = |place: &Vec<usize>| match place[..] {
+        [0] => pipeline.children().len() > 1 && is_free(&1),
+        [0, _, _, ..] => pipeline.at(place).fields().first().is_some_and(|(name, _)| name.starts_with('$')),
+        _ => false,
+    };
+    steps.extend(pipeline.places().into_iter().filter(is_computed).map(Step::Precompute));
     steps
 }
 
@@ -67,7 +82,26 @@ fn sorts_set(pipeline: &Tree, stage: usize) -> bool {
 
 impl Step {
     /// The smaller case, if MongoDB defines its answer.
-    pub fn apply(&self, case: &Case) -> Option<Case> {
+    pub fn apply(&self, case: &Case, pair: &mut Pair) -> Result<Option<Case>> {
+        let Self::Precompute(place) = self else { return Ok(self.edit(case)) };
+        let (node, name) = (case.request.pipeline.at(place), format!("known{}", case.request.pipeline.places().len()));
+        let (stage, stand_in) = match place.len() {
+            1 => (node.clone(), Tree::MISSING),
+            _ => (tree!("{{$set: {{{name}: 0}}}}").with(&[0, 0], node.clone()), Tree::text(&format!("${name}"))),
+        };
+        case.load(pair)?;
+        let request = Request { pipeline: Tree::Array(vec![stage]), ..case.request.clone() };
+        let Some(Ok(documents)) = pair.ask_mongod(Way::Usual, &request)? else { return Ok(None) };
+        let ids = documents.iter().map(|document| document.get("_id")).filter(|id| id.kind() == Kind::Int);
+        if ids.map(Tree::to_string).collect::<BTreeSet<_>>().len() < documents.len() {
+            return Ok(None);
+        }
+        let mut case = case.clone();
+        case.collections.insert(MAIN.into(), documents);
+        Ok(Self::Replace(place.clone(), stand_in).edit(&case))
+    }
+
+    fn edit(&self, case: &Case) -> Option<Case> {
         let mut case = case.clone();
         match self {
             Self::Replace(place, node) => {
@@ -84,7 +118,7 @@ impl Step {
                         if operator == Some("$unionWith") { [&inner, &stages[at + 1..]].concat() } else { inner }
                     }
                 };
-                return Self::Replace(Vec::new(), Tree::Array(hoisted)).apply(&case);
+                return Self::Replace(Vec::new(), Tree::Array(hoisted)).edit(&case);
             }
             Self::DropRows(name, rows) => _ = case.collections.get_mut(name)?.drain(rows.clone()),
             Self::DropField(name) => {
@@ -94,6 +128,7 @@ impl Step {
                 }
             }
             Self::DropCollation => case.request.collation = Tree::MISSING,
+            Self::Precompute(_) => return None,
         }
         Some(case)
     }

@@ -66,11 +66,19 @@ impl Pattern {
         })
     }
 
-    /// The test of a query, to which reaching a limit is no error but no match either.
+    /// The test of a query. Reaching a limit is an error, where MongoDB would silently report no match.
     #[inline]
-    pub fn matches(&self, text: &[u8]) -> bool {
+    pub fn matches(&self, text: &[u8]) -> Result<bool> {
         let quick = self.automaton.as_ref().and_then(|automaton| automaton.is_match(text));
-        quick.unwrap_or_else(|| self.engine(text).is_match(text).unwrap_or(false))
+        quick.map_or_else(|| self.engine(text).is_match(text), Ok).or_else(|error| match str::from_utf8(text) {
+            Ok(_) => Err(self.failure(&error)),
+            Err(_) => Ok(false),
+        })
+    }
+
+    #[cold]
+    fn failure(&self, error: &pcre2::Error) -> Error {
+        error!(51156, "the regular expression {self} failed: {error}")
     }
 
     /// Whether a stored regular expression is this very one.

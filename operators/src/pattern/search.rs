@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use aggrow_document::{Result, error};
+use aggrow_document::Result;
 use hashbrown::HashMap;
 use pcre2::bytes::{CaptureLocations, Regex};
 
@@ -107,7 +107,7 @@ impl<'a> Search<'a> {
             return Ok(None);
         }
         let found = self.engine.captures_read_at(self.locations, self.text, self.from);
-        let found = found.map_err(|error| error!(51156, "the regular expression {} failed: {error}", self.pattern))?;
+        let found = found.map_err(|error| self.pattern.failure(&error))?;
         Ok(found.map(|found| {
             // `\K` can move a match's start outside the part that was searched.
             let end = found.end().max(self.from);

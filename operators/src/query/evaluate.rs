@@ -1,5 +1,7 @@
 //! Tests a batch of documents against a query.
 
+use std::cell::OnceCell;
+
 use aggrow_document::column::{Data, Lists, Mask, uniform};
 use aggrow_document::order::compare;
 use aggrow_document::{Column, Kind, Name, Path, Result, Value};
@@ -131,7 +133,7 @@ impl Test {
                 column.test_whole(&|value| is_among(value, values))
             }
             Self::In(values) => column.test(|value| is_among(value, values)),
-            Self::Regex(pattern) => matches(pattern, column),
+            Self::Regex(pattern) => matches(pattern, column)?,
             Self::Bits(bits) => column.test(|value| bits.passes(value)),
             Self::Schema(keyword) => keyword.apply(column)?,
             Self::Collated { collation, on_keys, .. } => on_keys.apply(&collation.keys(column))?,
@@ -155,12 +157,21 @@ impl Test {
     }
 }
 
-pub(super) fn matches(pattern: &Pattern, column: &Column) -> Mask {
-    column.test(|value| match value {
-        Value::String(text) | Value::Symbol(text) => pattern.matches(text),
+pub(super) fn matches(pattern: &Pattern, column: &Column) -> Result<Mask> {
+    let failure = OnceCell::new();
+    let results = column.test(|value| match value {
+        Value::String(text) | Value::Symbol(text) => {
+            failure.get().is_none() && pattern.matches(text).map_err(|error| failure.set(error)).unwrap_or(false)
+        }
         Value::Regex(regex) => pattern.is_spelt(regex),
         _ => false,
-    })
+    });
+    match (failure.into_inner(), column.data()) {
+        (None, _) => Ok(results),
+        // The entry at fault may be one that no row uses.
+        (Some(_), Data::Dictionary(_)) => matches(pattern, &column.flatten()),
+        (Some(error), _) => Err(error),
+    }
 }
 
 /// A query compares only within a type's rank, except with MinKey and MaxKey. Missing counts as null.

@@ -92,7 +92,7 @@ impl Keyword {
                     names.test(|name| name.as_str().is_some_and(|name| named.iter().any(|known| **known == *name)));
                 let mut fails = uniform(false, names.len());
                 for (pattern, schema) in patterns {
-                    let matches = super::evaluate::matches(pattern, &names);
+                    let matches = super::evaluate::matches(pattern, &names)?;
                     fails |= &(&matches & &!&schema.evaluate(&values)?);
                     is_known |= &matches;
                 }

@@ -64,7 +64,8 @@ pub fn run(arguments: &Arguments) -> Result<bool> {
         }
         count += steps.len();
         if let Some(found) = check(&steps, &replies)? {
-            eprintln!("sequence {number} disagrees at step {}", found.step);
+            let line = steps[found.step].line(replies[found.step].clone());
+            eprintln!("sequence {number} disagrees at step {}: {line}\n  aggrow: {}\nshrunk:", found.step, found.ours);
             shrink(&mut mongod, steps[..=found.step].into(), (replies[found.step].clone(), found.ours))?;
             disagreements += 1;
         }

@@ -203,8 +203,9 @@ impl<'a> Patch<'a> {
     /// Checks that a field of the document itself may change as it did.
     fn check_top_level(&self, branch: &Branch) -> Result<()> {
         if branch.name == ID {
-            // An `_id` is fixed as soon as any part of it is there.
-            if branch.found.is_some() || branch.creations(self.occasion).count() > 1 {
+            // An `_id` is fixed once any part of it is there, and an imported document that has none stays without.
+            if self.occasion == Occasion::Match || branch.found.is_some() || branch.creations(self.occasion).count() > 1
+            {
                 fail!(IMMUTABLE_FIELD, "the _id of a document cannot be changed");
             }
             rules::check_upserted_id(branch.leaf().is_some_and(|change| change.action.makes_array()))?;

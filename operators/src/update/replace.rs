@@ -17,12 +17,11 @@ pub enum Author {
 /// The new document with `_id` first, which is the old one's if it has none.
 pub fn replace(old: Document, new: Document, author: Author, occasion: Occasion) -> Result<Revision> {
     let was = old.get("_id");
-    let id = Some(new.get("_id")).filter(|id| !id.is_missing()).unwrap_or(was);
-    let mut bytes = Vec::with_capacity(new.as_bytes().len());
-    write::document(&mut bytes, std::iter::once((ID, id)).chain(new.fields().filter(|(name, _)| *name != ID)));
-    if new.as_bytes() == old.as_bytes() || (bytes == old.as_bytes() && occasion == Occasion::Match) {
+    // MongoDB counts any other replacement as a change, even if it only leaves out the `_id`.
+    if new.as_bytes() == old.as_bytes() || (new.is_empty() && !was.is_missing() && old.len() == 1) {
         return Ok(None);
     }
+    let id = Some(new.get("_id")).filter(|id| !id.is_missing()).unwrap_or(was);
     match occasion {
         Occasion::Insert => rules::check_upserted_id(id.kind() == Kind::Array)?,
         Occasion::Match => rules::check_id(id)?,
@@ -31,7 +30,10 @@ pub fn replace(old: Document, new: Document, author: Author, occasion: Occasion)
         rules::check_names(new)?;
     }
     rules::check_depth(rules::depth([Value::Document(new)]))?;
-    ensure!(was.is_missing() || equal(id, was), IMMUTABLE_FIELD, "the _id {was} cannot be changed to {id}");
+    let is_kept = if was.is_missing() { id.is_missing() || occasion == Occasion::Insert } else { equal(id, was) };
+    ensure!(is_kept, IMMUTABLE_FIELD, "the _id cannot be changed from {was} to {id}");
+    let mut bytes = Vec::with_capacity(new.as_bytes().len());
+    write::document(&mut bytes, std::iter::once((ID, id)).chain(new.fields().filter(|(name, _)| *name != ID)));
     rules::check_size(bytes.len())?;
     Ok(Some(bytes))
 }

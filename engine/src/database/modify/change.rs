@@ -22,7 +22,8 @@ impl<'a> Change<'a> {
         match update.change {
             Value::Array(_) => {
                 refuse_filters()?;
-                let mut context = update.selection.context()?;
+                // MongoDB raises the error of a constant only if some document reaches it.
+                let mut context = update.selection.context()?.unoptimized();
                 for (name, value) in update.constants.into_iter().flat_map(Document::entries) {
                     context = context.with_constant(name, value.into())?;
                 }

@@ -12,7 +12,7 @@ pub use aggrow_translator::check_stage;
 use self::reshape::Reshaping;
 use self::statement::Statement;
 use super::Collection;
-use crate::Cancellation;
+use crate::{Cancellation, Encode};
 
 const NOT_SUPPORTED_ON_VIEW: i32 = 166;
 
@@ -90,10 +90,6 @@ impl Written {
     pub fn inserted_id(&self) -> Option<Value<'_>> {
         Some(self.id.get()).filter(|id| !id.is_missing() && self.error.is_none())
     }
-
-    fn into_result(self) -> Result<Self> {
-        self.error.clone().map_or(Ok(self), Err)
-    }
 }
 
 impl From<Error> for Written {
@@ -122,7 +118,8 @@ impl Collection {
     }
 
     fn write_one(&self, write: Write) -> Result<Written> {
-        self.write(&[write], true, &Cancellation::default())?.remove(0).into_result()
+        let mut written = self.write(&[write], true, &Cancellation::default())?.remove(0);
+        written.error.take().map_or(Ok(written), Err)
     }
 
     /// Runs writes one after another, and tells what each did. If they are ordered, the first to fail is the last.
@@ -141,14 +138,13 @@ impl Collection {
             }
             outcomes
         };
-        match self.edit(|editor| Ok(run_all(&mut |statement| statement.run(editor, cancellation, &mut |_, _| Ok(())))))
-        {
+        match self.edit(|editor| Ok(run_all(&mut |statement| statement.run(editor, cancellation, &mut |_, _| {})))) {
             Err(error) if error.code() == NOT_SUPPORTED_ON_VIEW => Ok(run_all(&mut |_| error.clone().into())),
             outcomes => outcomes,
         }
     }
 
-    /// Updates or deletes one document, and gives it too. That is missing if there is none to give.
+    /// Like [`Collection::write`] for one write, and gives its document too. That is missing if there is none to give.
     pub fn find_and_modify(
         &self,
         write: Write,
@@ -158,13 +154,14 @@ impl Collection {
         let statement = Statement::parse(write)?;
         let (projection, mut result) = (Reshaping::of_result(write, returning)?, OwnedValue::MISSING);
         let mut observe = |old: Option<Document>, new: Option<Document>| {
-            if let Some(document) = if returning.is_new { new } else { old } {
-                result = projection.as_ref().map_or(Ok(Value::Document(document).into()), |it| it.apply(document))?;
-            }
-            Ok(())
+            result = if returning.is_new { new } else { old }.to_value();
         };
         let written = self.edit(|editor| Ok(statement.run(editor, cancellation, &mut observe)))?;
-        Ok((written.into_result()?, result))
+        // As in MongoDB, a projection that fails does not undo the write.
+        if let (Some(projection), Value::Document(document)) = (projection, result.get()) {
+            result = projection.apply(document)?;
+        }
+        Ok((written, result))
     }
 }
 

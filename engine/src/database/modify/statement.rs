@@ -1,6 +1,6 @@
 //! One checked write, and how it runs.
 
-use aggrow_document::{Document, Result};
+use aggrow_document::{Document, Result, code};
 use aggrow_operators::collation::Collation;
 use aggrow_operators::update::{self, Occasion};
 
@@ -17,8 +17,8 @@ pub enum Statement<'a> {
     Delete(Finder<'a>),
 }
 
-/// Sees a document as it was and as it will be, and can still prevent the write.
-pub type Observer<'o> = &'o mut dyn FnMut(Option<Document>, Option<Document>) -> Result<()>;
+/// Sees each document as it was and as it is to be.
+pub type Observer<'o> = &'o mut dyn FnMut(Option<Document>, Option<Document>);
 
 impl<'a> Statement<'a> {
     pub fn parse(write: Write<'a>) -> Result<Self> {
@@ -58,24 +58,40 @@ impl<'a> Statement<'a> {
         match self {
             Self::Insert(document) => insert(editor, *document, observe, written),
             Self::Delete(finder) => finder.run(editor, &mut |editor, found| {
-                go_on().and_then(|()| observe(Some(as_document(&found.document)), None))?;
+                go_on()?;
+                observe(Some(as_document(&found.document)), None);
                 written.matched += 1;
                 editor.delete(found)
             }),
             Self::Update { finder, change, is_upsert, collation } => {
-                finder.run(editor, &mut |editor, found| {
-                    let old = as_document(&found.document);
-                    let revision = go_on().and_then(|()| change.apply(old, Occasion::Match))?;
-                    let new = revision.as_deref().map(Document::new);
-                    observe(Some(old), new.or(Some(old)))?;
-                    written.matched += 1;
-                    written.modified += usize::from(new.is_some());
-                    new.map_or(Ok(()), |new| editor.replace(found, new))
-                })?;
-                if *is_upsert && written.matched == 0 {
-                    insert(editor, Document::new(&change.upserted(finder.filter(), collation)?), observe, written)?;
+                let revise = |editor: &mut Editor, observe: Observer, written: &mut Written| {
+                    finder.run(editor, &mut |editor, found| {
+                        let old = as_document(&found.document);
+                        let revision = go_on().and_then(|()| change.apply(old, Occasion::Match))?;
+                        let new = revision.as_deref().map(Document::new);
+                        observe(Some(old), new.or(Some(old)));
+                        written.matched += 1;
+                        written.modified += usize::from(new.is_some());
+                        new.map_or(Ok(()), |new| editor.replace(found, new))
+                    })
+                };
+                revise(editor, observe, written)?;
+                if !is_upsert || written.matched > 0 {
+                    return Ok(());
                 }
-                Ok(())
+                match insert(editor, Document::new(&change.upserted(finder.filter(), collation)?), observe, written) {
+                    // A collection has no lock until it exists, so another upsert may have come first.
+                    Err(error) if error.code() == code::DUPLICATE_KEY => {
+                        let id = std::mem::take(&mut written.id);
+                        revise(editor, observe, written)?;
+                        if written.matched == 0 {
+                            written.id = id;
+                            return Err(error);
+                        }
+                        Ok(())
+                    }
+                    outcome => outcome,
+                }
             }
         }
     }
@@ -85,6 +101,5 @@ fn insert(editor: &mut Editor, document: Document, observe: Observer, written: &
     let mut scratch = Vec::new();
     let document = storable(document, &mut scratch)?;
     written.id = document.get("_id").into();
-    observe(None, Some(document))?;
-    editor.insert(document).map(drop)
+    editor.insert(document).map(|document| observe(None, Some(document)))
 }

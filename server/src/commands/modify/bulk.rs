@@ -3,7 +3,7 @@
 use aggrow::{Document, Object, Result, Value, Write, Written, code, error, fail, object};
 
 use super::statements::{Spelling, Statement};
-use super::{BYPASS, LET, ORDERED, affected, execute, failures, has_stopped};
+use super::{BYPASS, KEEPS_EMPTY_TIMESTAMPS, LET, ORDERED, affected, execute, failures, has_stopped};
 use crate::commands::cursor;
 use crate::options::*;
 use crate::request::Request;
@@ -17,6 +17,7 @@ pub const OPTIONS: &Known = &[
     ORDERED,
     LET,
     BYPASS,
+    KEEPS_EMPTY_TIMESTAMPS,
 ];
 
 const NAMESPACE: &str = "admin.$cmd.bulkWrite";

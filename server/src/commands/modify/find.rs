@@ -3,7 +3,8 @@
 use aggrow::{Kind, Object, Result, Returning, Write, code, ensure, object};
 
 use super::statements::{self, ARRAY_FILTERS, COLLATION, HINT, SORT};
-use super::{BYPASS, LET, affected, check_hint};
+use super::{BYPASS, KEEPS_EMPTY_TIMESTAMPS, LET, affected, check_hint};
+use crate::errors;
 use crate::options::*;
 use crate::request::Request;
 
@@ -20,6 +21,7 @@ pub const OPTIONS: &Known = &[
     ARRAY_FILTERS,
     LET,
     BYPASS,
+    KEEPS_EMPTY_TIMESTAMPS,
 ];
 
 pub fn run(request: &Request) -> Result<Object> {
@@ -42,7 +44,17 @@ pub fn run(request: &Request) -> Result<Object> {
     };
     check_hint(request, &collection, statements::hint(options)?)?;
     let returning = Returning { is_new: options.is_set("new"), projection: options.document_or_empty("fields") };
-    let (written, document) = collection.find_and_modify(write, returning, &request.cancellation)?;
+    let stamped = statements::stamped(request, write);
+    let (written, document) =
+        collection.find_and_modify(statements::with_document(write, &stamped), returning, &request.cancellation)?;
+    match written.error {
+        Some(error) if error.code() == code::DUPLICATE_KEY => {
+            let reply = errors::reply(&error).with("keyPattern", object! {"_id": 1});
+            return Ok(reply.with("keyValue", object! {"_id": written.id}));
+        }
+        Some(error) => return Err(error),
+        None => {}
+    }
     let last = object! {
         "n": affected(&written),
         "updatedExisting": updates.then_some(written.matched > 0),

@@ -16,9 +16,15 @@ const ORDERED: (&str, Kinds) = ("ordered", NULLABLE_BOOL);
 const LET: (&str, Kinds) = ("let", NULLABLE_DOCUMENT);
 /// There are no validators to bypass.
 const BYPASS: (&str, Kinds) = ("bypassDocumentValidation", NULLABLE_TRUTH);
+const KEEPS_EMPTY_TIMESTAMPS: (&str, Kinds) = ("bypassEmptyTsReplacement", BOOL);
 
 pub const COMMANDS: &[Command] = &[
-    Command::new("update", Access::Write, &[("updates", NULLABLE_ARRAY), ORDERED, LET, BYPASS], update),
+    Command::new(
+        "update",
+        Access::Write,
+        &[("updates", NULLABLE_ARRAY), ORDERED, LET, BYPASS, KEEPS_EMPTY_TIMESTAMPS],
+        update,
+    ),
     Command::new("delete", Access::Write, &[("deletes", NULLABLE_ARRAY), ORDERED, LET, BYPASS], delete),
     Command::new("findAndModify", Access::Write, find::OPTIONS, find::run),
     Command::new("findandmodify", Access::Write, find::OPTIONS, find::run),
@@ -69,10 +75,13 @@ fn execute(request: &Request, collection: &Collection, mut statements: &[Stateme
             statements = &statements[1..];
             continue;
         }
-        let accepted = statements[1..].iter().take_while(|statement| refusal(statement).is_none());
-        let writes: Vec<Write> = statements[..1].iter().chain(accepted).map(|statement| statement.write).collect();
+        let accepted = 1 + statements[1..].iter().take_while(|statement| refusal(statement).is_none()).count();
+        let writes = statements[..accepted].iter().map(|statement| statement.write);
+        let stamped: Vec<_> = writes.clone().map(|write| statements::stamped(request, write)).collect();
+        let writes: Vec<Write> =
+            writes.zip(&stamped).map(|(write, stamped)| statements::with_document(write, stamped)).collect();
         outcomes.extend(collection.write(&writes, is_ordered(request), &request.cancellation)?);
-        statements = &statements[writes.len()..];
+        statements = &statements[accepted..];
     }
     Ok(outcomes)
 }

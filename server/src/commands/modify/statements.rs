@@ -2,6 +2,8 @@
 
 use aggrow::{Document, Kind, Result, Selection, Update, Value, Write, code, ensure, fail};
 
+use super::KEEPS_EMPTY_TIMESTAMPS;
+use crate::commands::insert;
 use crate::options::*;
 use crate::request::Request;
 
@@ -99,4 +101,20 @@ pub fn hint(options: Options<'_>) -> Result<Value<'_>> {
     let is_valid = matches!(hint.kind(), Kind::Missing | Kind::String | Kind::Document);
     ensure!(is_valid, code::FAILED_TO_PARSE, "a hint is the name or the key of an index, not {}", hint.kind());
     Ok(hint)
+}
+
+/// The whole document that a write stores, if it has empty timestamps to fill in.
+pub fn stamped(request: &Request, write: Write) -> Option<Vec<u8>> {
+    let (Write::Insert(whole) | Write::Update(Update { change: Value::Document(whole), .. })) = write else {
+        return None;
+    };
+    insert::stamped(whole).filter(|_| !request.options.is_set(KEEPS_EMPTY_TIMESTAMPS.0))
+}
+
+pub fn with_document<'a>(write: Write<'a>, whole: &'a Option<Vec<u8>>) -> Write<'a> {
+    match (write, whole.as_deref().map(Document::new)) {
+        (Write::Insert(_), Some(whole)) => Write::Insert(whole),
+        (Write::Update(update), Some(whole)) => Write::Update(Update { change: Value::Document(whole), ..update }),
+        _ => write,
+    }
 }

@@ -84,6 +84,7 @@ pub struct Results<T> {
 impl Engine {
     pub fn plan(&self, query: &Query) -> Result<Plan> {
         catching(|| {
+            let _watch = query.cancellation.watch();
             let (catalog, pipeline) = Catalog::open(self, query)?;
             let context = Context::new(option(&query.variables, "variables")?, option(&query.collation, "collation")?)?;
             let pipeline = Pipeline::parse_over(pipeline.get(), &context, catalog.source().exists())?;
@@ -179,6 +180,7 @@ impl Plan {
 
 impl Batch {
     fn new(documents: &Column) -> Result<Self> {
+        documents.check_extent(Document::MAX_DEPTH)?;
         let batch = Self(documents.values());
         let largest = batch.iter().map(|document| document.as_bytes().len()).max().unwrap_or_default();
         ensure!(

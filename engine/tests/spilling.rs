@@ -109,3 +109,26 @@ fn series_and_buckets_spill() {
     check(&format!("[{keys}, {{$densify: {{field: '_id', partitionByFields: ['part'], {range}}}}}]"), true);
     check("[{$bucketAuto: {groupBy: '$amount', buckets: 9, output: {n: {$sum: 1}, first: {$first: '$_id'}}}}]", true);
 }
+
+#[test]
+fn an_idle_reader_gives_way_to_others() {
+    let (source, shared) = (entries(12_000), Engine::new(settings(24 << 20)).unwrap());
+    let plan = shared.plan(&Query::parse(source.clone(), "[{$sort: {amount: 1}}]").unwrap()).unwrap();
+    let mut idle = plan.run(|batch| Ok(batch.iter().len())).unwrap();
+    let first = idle.next().unwrap().unwrap();
+    let heavy = "[{$set: {n: {$range: [0, 12]}}}, {$unwind: '$n'}, {$sort: {region: 1}}, {$skip: 143999}]";
+    assert_eq!(run(&shared, &source, heavy).unwrap().len(), 1);
+    assert_eq!(first + idle.map(Result::unwrap).sum::<usize>(), 12_000);
+}
+
+#[test]
+fn a_long_expression_notices_cancellation() {
+    let count =
+        |body: &str| format!("{{$reduce: {{input: {{$range: [0, 1000000]}}, initialValue: '$_id', in: {body}}}}}");
+    let query =
+        Query::parse(entries(1), &format!("[{{$set: {{a: {}}}}}]", count(&count("{$add: ['$$value', 1]}")))).unwrap();
+    let mut results = engine().plan(&query).unwrap().run(|_| Ok(())).unwrap();
+    std::thread::sleep(std::time::Duration::from_millis(200));
+    query.cancellation.cancel();
+    assert_eq!(results.next().unwrap().unwrap_err().code(), aggrow::code::INTERRUPTED);
+}

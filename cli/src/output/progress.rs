@@ -3,7 +3,7 @@
 use std::io::{IsTerminal, stderr, stdout};
 use std::path::{Path, PathBuf};
 use std::sync::mpsc::{RecvTimeoutError, channel};
-use std::sync::{LazyLock, OnceLock};
+use std::sync::{LazyLock, Once, OnceLock};
 use std::time::Duration;
 
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
@@ -60,10 +60,12 @@ pub fn remove_on_interrupt(draft: &Path) {
 
 /// The process ends at once. Spill files have no name, and a collection changes only with its commit.
 fn handle_interrupts() {
-    // This fails only if the signals are handled or ignored already, as under `nohup`.
-    drop(ctrlc::try_set_handler(|| {
+    static ONCE: Once = Once::new();
+    let tidy = || {
         BAR.finish_and_clear();
         drop(DRAFT.get().map(std::fs::remove_file));
         std::process::exit(INTERRUPTED);
-    }));
+    };
+    // A process whose signals are ignored, as under `nohup`, keeps them so.
+    ONCE.call_once(|| drop(ctrlc::try_set_handler(tidy)));
 }

@@ -6,6 +6,7 @@ mod dictionary;
 mod documents;
 mod encode;
 mod exceptions;
+mod extent;
 mod gaps;
 mod image;
 mod lists;

@@ -12,6 +12,7 @@ impl Column {
 
     pub fn weight_of(&self, rows: Range<usize>) -> usize {
         let data = match &self.data {
+            Data::Constant(value) if value.kind().is_nullish() => 0,
             Data::Constant(value) => (4 + value.heap_size()) * rows.len(),
             Data::Dictionary(dictionary) => dictionary.weight_of(rows.clone()),
             Data::Dynamic(_, spans) | Data::String(spans) => spans.weight_of(rows.clone()),

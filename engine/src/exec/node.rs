@@ -6,6 +6,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use aggrow_document::Result;
+use aggrow_operators::expression::Watch;
 use aggrow_translator::document_schema;
 use datafusion_common::tree_node::TreeNodeRecursion;
 use datafusion_execution::{SendableRecordBatchStream, TaskContext};
@@ -17,6 +18,9 @@ use datafusion_physical_plan::{DisplayAs, DisplayFormatType, ExecutionPlan, Plan
 use super::record_batches;
 use super::{Operator, Site};
 use crate::run::{Clock, Flow, Morsel, Task};
+
+/// Between stages documents may be far deeper than a result, but the stack has room for only so much.
+const MAX_LEVELS: usize = 1000;
 
 /// Any node of a plan, as the source of a flow.
 #[derive(Clone)]
@@ -61,14 +65,18 @@ impl Shared {
     pub fn open(&self) -> Result<Flow> {
         let (clock, rows) = (self.clock(), MetricBuilder::new(&self.site.metrics).output_rows(0));
         let flow = clock.charge(|| self.operator.clone().open(&self.site))?;
-        let task = self.site.task.clone();
+        let (task, builds) = (self.site.task.clone(), !self.site.inputs.is_empty());
         let measure = move |morsel: Morsel| -> Morsel {
             let (clock, rows, task) = (clock.clone(), rows.clone(), task.clone());
             Box::new(move |sink| {
-                let consumer = Clock::current();
+                let (consumer, watched) = (Clock::current(), task.clone());
+                let _watch = Watch::new(move || watched.check());
                 clock.charge(|| {
                     morsel(&mut |batch| {
                         task.check()?;
+                        if builds {
+                            batch.check_extent(MAX_LEVELS)?;
+                        }
                         rows.add(batch.len());
                         consumer.charge(|| sink(batch))
                     })

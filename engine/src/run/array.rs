@@ -9,7 +9,7 @@ pub const MAX_ARRAY_BYTES: usize = 100 << 20;
 
 /// An array of the `need` parts of the documents. `code` is that of the error if it grows too large.
 pub fn collect_array(task: &Task, flow: Flow, need: &Need, code: i32) -> Result<OwnedValue> {
-    let reservation = task.reserve("Array", false);
+    let reservation = task.reserve("an array of results", false);
     let batches = fold(
         task,
         flow,

@@ -21,7 +21,8 @@ fn morsel(bundle: Arc<Bundle>) -> Result<Morsel> {
 
 /// The next bundle, and whether it is the last.
 fn bundle(task: &Task, batches: &mut impl Iterator<Item = Result<Column>>) -> Result<(Arc<Bundle>, bool)> {
-    let (mut bundle, mut rows) = (Bundle { batches: Vec::new(), reservation: task.reserve("Broadcast", false) }, 0);
+    let (mut bundle, mut rows) =
+        (Bundle { batches: Vec::new(), reservation: task.reserve("the input of facets", false) }, 0);
     let budget = task.resources.memory_limit / task.threads / 32;
     while rows < ROWS_PER_MORSEL && bundle.reservation.size() <= budget {
         let Some(batch) = Clock::default().charge(|| batches.next()).transpose()? else {

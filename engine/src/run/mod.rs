@@ -24,7 +24,7 @@ pub use clock::Clock;
 pub use dealer::{Dealer, PARTITIONS, deal};
 pub use merge::merge;
 pub use ordered::in_order;
-pub use pages::{Block, Page, concat, hold_whole};
+pub use pages::{Block, Page, concat, hold_whole, slice};
 pub use parallel::{catching, fold, lock, map_in_parallel, worker_thread};
 pub use sorter::Sorter;
 pub use spill::SpillFile;

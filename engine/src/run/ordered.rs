@@ -4,11 +4,11 @@ use std::collections::VecDeque;
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 use std::thread::JoinHandle;
 
-use aggrow_document::{Column, Result};
+use aggrow_document::{Column, Result, code, ensure};
 use datafusion_execution::memory_pool::MemoryReservation;
 
 use super::pages::hold_whole;
-use super::parallel::{catching, lock, with_deep_stack, worker_thread};
+use super::parallel::{catching, lock, worker_thread};
 use super::task::interrupted;
 use super::{BATCH_BYTES, Flow, Morsel, Task, deferred, fold};
 
@@ -16,6 +16,8 @@ use super::{BATCH_BYTES, Flow, Morsel, Task, deferred, fold};
 const FIRST_LEAD_BYTES: usize = 1 << 20;
 /// A whole row group's batches keep every thread busy.
 const LEAD_BYTES_PER_THREAD: usize = 32 << 20;
+/// A document that uses one value many times over is refused before it is spelt out.
+const MAX_DOCUMENT_BYTES: usize = 256 << 20;
 
 /// Gives the flow's batches in order, each converted on the thread that made it. Nothing follows an error.
 pub fn in_order<T: Send + 'static>(
@@ -25,7 +27,7 @@ pub fn in_order<T: Send + 'static>(
 ) -> Result<Box<dyn Iterator<Item = Result<T>> + Send>> {
     if task.is_inline {
         let mut batches = inline(task.clone(), deferred(open)).map(move |batch| convert(batch?));
-        let mut next = move || with_deep_stack(|| catching(|| batches.next().transpose())).transpose();
+        let mut next = move || catching(|| batches.next().transpose()).transpose();
         let mut has_failed = false;
         return Ok(Box::new(std::iter::from_fn(move || {
             (!has_failed).then(&mut next)?.inspect(|item| has_failed = item.is_err())
@@ -36,8 +38,8 @@ pub fn in_order<T: Send + 'static>(
     let drive = move || {
         let run = |_: &mut (), position, (mut turn, morsel): (Turn<T>, Result<Morsel>)| {
             shared.begin(position)?;
-            let mut add = |(batch, weight)| shared.add(position, convert(batch)?, weight);
-            let outcome = catching(|| morsel?(&mut |batch| batch.pieces(BATCH_BYTES).try_for_each(&mut add)));
+            let mut add = |batch, weight| shared.add(position, convert(batch)?, weight);
+            let outcome = catching(|| morsel?(&mut |batch| in_pieces(&batch, &mut add)));
             turn.outcome.insert(outcome).clone()
         };
         let turn = |(position, morsel)| Ok((Turn { queue: &shared, position, outcome: None }, morsel));
@@ -47,11 +49,18 @@ pub fn in_order<T: Send + 'static>(
     Ok(Box::new(Ordered { queue, driver: Some(worker_thread().spawn(drive)?) }))
 }
 
+fn in_pieces(batch: &Column, take: &mut impl FnMut(Column, usize) -> Result<()>) -> Result<()> {
+    batch.pieces(BATCH_BYTES).try_for_each(|(piece, weight)| {
+        ensure!(weight <= MAX_DOCUMENT_BYTES, code::DOCUMENT_TOO_LARGE, "a document takes {} MiB", weight >> 20);
+        take(piece, weight)
+    })
+}
+
 /// Runs each morsel on the reader's thread, when its first batch is asked for. What is large waits in pages.
 fn inline(task: Arc<Task>, flow: Flow) -> impl Iterator<Item = Result<Column>> {
     let run = move |morsel: Result<Morsel>| {
         let (mut batches, mut pages, mut bytes) = (Vec::new(), Vec::new(), 0);
-        let mut keep = |(batch, weight)| {
+        let mut keep = |batch, weight| {
             bytes += weight;
             if bytes <= BATCH_BYTES {
                 batches.push(Ok(batch))
@@ -60,8 +69,7 @@ fn inline(task: Arc<Task>, flow: Flow) -> impl Iterator<Item = Result<Column>> {
             }
             Ok(())
         };
-        let failure =
-            morsel.and_then(|morsel| morsel(&mut |batch| batch.pieces(BATCH_BYTES).try_for_each(&mut keep))).err();
+        let failure = morsel.and_then(|morsel| morsel(&mut |batch| in_pieces(&batch, &mut keep))).err();
         let paged = pages.into_iter().map(|page| Ok(page.load()?.remove(0)));
         batches.into_iter().chain(paged).chain(failure.map(Err))
     };

@@ -10,26 +10,24 @@ use super::{Clock, Task};
 
 /// Room for the deepest documents, expressions and pipelines, even in a debug build.
 const STACK_BYTES: usize = 32 << 20;
+const ENOUGH_STACK_BYTES: usize = if cfg!(debug_assertions) { 24 << 20 } else { 6 << 20 };
 
 pub fn worker_thread() -> thread::Builder {
     thread::Builder::new().name("aggrow-worker".into()).stack_size(STACK_BYTES)
-}
-
-/// Gives work on a thread that is not ours as much stack as a worker has, or nearly.
-pub fn with_deep_stack<T>(work: impl FnOnce() -> T) -> T {
-    stacker::maybe_grow(STACK_BYTES / 2, STACK_BYTES, work)
 }
 
 pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-/// Makes a fault of ours cost one query.
+/// Makes a fault of ours cost one query, and gives the work a deep stack even on a thread that is not ours.
 pub fn catching<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
-    catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|panic| {
-        let message = panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied());
-        Err(error!(code::INTERNAL, "internal error: {}", message.unwrap_or("unknown")))
-    })
+    catch_unwind(AssertUnwindSafe(|| stacker::maybe_grow(ENOUGH_STACK_BYTES, STACK_BYTES, work))).unwrap_or_else(
+        |panic| {
+            let message = panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied());
+            Err(error!(code::INTERNAL, "internal error: {}", message.unwrap_or("unknown")))
+        },
+    )
 }
 
 /// Gives each thread a state of its own and the items in rising order, with their positions. Returns the states.

@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use aggrow_document::{Error, Result, code, error};
+use aggrow_operators::expression::Watch;
 use aggrow_storage::Collection;
 use aggrow_translator::{Action, Pipeline};
 use datafusion_common::DataFusionError;
@@ -48,6 +49,12 @@ pub struct Cancellation(Arc<AtomicBool>);
 impl Cancellation {
     pub fn cancel(&self) {
         self.0.store(true, Ordering::Relaxed);
+    }
+
+    /// Lets it stop the expressions that this thread evaluates.
+    pub(crate) fn watch(&self) -> Watch {
+        let cancellation = self.clone();
+        Watch::new(move || if cancellation.is_cancelled() { Err(interrupted()) } else { Ok(()) })
     }
 
     pub fn is_cancelled(&self) -> bool {
@@ -105,8 +112,13 @@ impl Task {
         };
         let mut others = actions().filter(|action| !is_plain(action));
         let stays_small = matches!((others.next(), others.next()), (None | Some(Unwind(_)), None));
-        let is_small = source.is_seekable() && source.byte_size() <= (SMALL_BYTES_PER_ROW * self.batch_rows) as u64;
-        if stays_small && is_small { self.inline() } else { self }
+        // A pipe has no size, and a compressed text may be far larger than it seems.
+        let is_small = (1..=SMALL_BYTES_PER_ROW * self.batch_rows).contains(&(source.byte_size() as usize));
+        if stays_small && (source.file_count() == 0 || (is_small && source.is_seekable())) {
+            self.inline()
+        } else {
+            self
+        }
     }
 
     pub fn cancel(&self) {

@@ -57,11 +57,13 @@ fn gather(
         parts.into_iter().map(cut).collect::<Result<Vec<_>>>()
     };
     let (mut open, mut held) = (BTreeMap::<Partition, Gathered>::new(), 0);
+    let reservation = task.reserve("the files being written", false);
     for batch in in_order(task, || Ok(flow), cut)? {
         for (partition, chunk) in batch?.into_iter().flat_map(|(at, chunks)| std::iter::repeat(at).zip(chunks)) {
             let file = open.entry(partition).or_default();
             (file.size, held) = (file.size + chunk.size(), held + chunk.size().bytes);
             file.chunks.push(chunk);
+            reservation.resize(reservation.size().max(3 * held));
             let due = match file.size.rows >= GROUP_ROWS {
                 true => Some(partition),
                 false if held < file_bytes(task) => None,

@@ -17,6 +17,7 @@ pub fn rows(
         arguments.clear();
         arguments.extend(values.iter().map(|values| values.get(row)));
         results.push(function(&arguments, &arena)?);
+        super::check_bytes(results.memory_size() / 2)?;
     }
     Ok(results.finish())
 }

@@ -7,10 +7,27 @@ use aggrow_document::column::{Data, Field, Lists, Mask, uniform};
 use aggrow_document::{Column, Name, Result, ensure};
 
 use super::operator::Kernel;
-use super::{Call, Expr, Lambda, Scope, drivers};
+use super::{Call, Expr, Lambda, Scope, Watch, drivers};
 
 /// The most that an expression's values may take up for one batch.
-const MAX_BATCH_BYTES: usize = 1 << 30;
+const MAX_BATCH_BYTES: usize = 128 << 20;
+
+/// Fails if values of so many bytes are too much for one batch, which is then evaluated in parts.
+#[inline]
+pub(crate) fn check_bytes(bytes: usize) -> Result<()> {
+    ensure!(
+        bytes <= MAX_BATCH_BYTES,
+        EXCEEDED_MEMORY_LIMIT,
+        "an expression's value takes more than {} MiB",
+        MAX_BATCH_BYTES >> 20
+    );
+    Ok(())
+}
+
+/// Comes before columns are copied, in which many rows may share one large value.
+pub(crate) fn check_weight<'a>(columns: impl IntoIterator<Item = &'a Column>) -> Result<()> {
+    check_bytes(columns.into_iter().map(Column::weight).sum())
+}
 
 /// Fails if the values themselves, apart from the buffers that they share, take up more than `limit` bytes.
 pub(crate) fn check_size(column: Column, limit: usize) -> Result<Column> {
@@ -37,12 +54,13 @@ impl Lambda {
 impl Expr {
     /// The value for each row. If the steps towards it outgrow their memory, it is worked out for fewer rows at a time.
     pub fn evaluate(&self, scope: &Scope) -> Result<Column> {
+        Watch::check()?;
         match self.evaluate_at_once(scope) {
             Err(error) if error.code() == EXCEEDED_MEMORY_LIMIT && scope.len() > 1 => {
                 let (middle, end) = (scope.len() as u32 / 2, scope.len() as u32);
-                let half =
-                    |rows: Range<u32>| check_size(self.evaluate(&scope.take(rows.collect()))?, MAX_BATCH_BYTES / 2);
-                Ok(Column::concat(&[half(0..middle)?, half(middle..end)?]))
+                let half = |rows: Range<u32>| self.evaluate(&scope.take(rows.collect()));
+                let halves = [half(0..middle)?, half(middle..end)?];
+                check_weight(&halves).map(|()| Column::concat(&halves))
             }
             result => result,
         }
@@ -64,11 +82,13 @@ impl Expr {
             Self::Lambda(lambda) => lambda.body.evaluate(scope),
             Self::Object(fields) => {
                 let field = |(name, field): &(Name, Self)| Ok(Field::computed(name.clone(), field.evaluate(scope)?));
-                Ok(Column::documents(len, fields.iter().map(field).collect::<Result<_>>()?))
+                let documents = Column::documents(len, fields.iter().map(field).collect::<Result<_>>()?);
+                documents.check_parts().map(|()| documents)
             }
             Self::Array(items) => {
                 let items: Vec<Column> =
                     items.iter().map(|item| Ok(item.evaluate(scope)?.or_null())).collect::<Result<_>>()?;
+                check_weight(&items)?;
                 let (len, width) = (len as u32, items.len() as u32);
                 let by_row: Vec<u32> = (0..len).flat_map(|row| (0..width).map(move |item| item * len + row)).collect();
                 let offsets: Vec<u32> = (0..=len).map(|row| row * width).collect();

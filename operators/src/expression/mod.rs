@@ -9,6 +9,7 @@ mod parse;
 mod resolution;
 mod scope;
 mod signature;
+mod watch;
 
 use std::fmt;
 
@@ -17,12 +18,13 @@ use aggrow_document::text::join;
 use aggrow_document::{Name, OwnedValue, Path, Value};
 pub(crate) use context::CURRENT;
 pub use context::Context;
-pub(crate) use evaluate::check_size;
+pub(crate) use evaluate::{check_bytes, check_size, check_weight};
 pub(crate) use needs::Needs;
 use operator::Prepared;
 pub use operator::{Operator, Parameters};
 pub use resolution::Resolution;
 pub use scope::Scope;
+pub use watch::Watch;
 
 pub use crate::functions::operators;
 

@@ -133,6 +133,11 @@ impl Grouping {
         Ok(columns)
     }
 
+    /// The columns of [`Grouping::evaluate`] that accumulators may copy.
+    pub fn arguments<'c>(&self, columns: &'c [Column]) -> &'c [Column] {
+        &columns[self.keys.len()..]
+    }
+
     /// Which of 256 partitions each row of a table's inputs or states belongs to. Each `level` divides them anew.
     pub fn partition(&self, columns: &[Column], level: u32) -> Vec<u8> {
         let keys = columns[..self.keys.len()].iter().map(|key| self.collation.keys(key));

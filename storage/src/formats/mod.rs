@@ -3,6 +3,7 @@
 pub mod archive;
 mod bson;
 mod chunks;
+pub(crate) mod claims;
 mod csv;
 mod ipc;
 mod json;

@@ -11,15 +11,16 @@ use parquet::file::serialized_reader::SerializedPageReader;
 use parquet::schema::types::ColumnDescPtr;
 
 use super::levels::Levels;
-use super::page::{DataPage, Values};
+use super::page::{CheckedPages, DataPage, Values};
 use super::plain::Plain;
 use crate::blob::Blob;
 use crate::corrupt;
 use crate::meaning::Meaning;
 
 pub struct Cursor {
-    pages: SerializedPageReader<Blob>,
+    pages: SerializedPageReader<CheckedPages>,
     column: ColumnDescPtr,
+    rows: usize,
     meaning: Meaning,
     page: Option<DataPage>,
     next_row: usize,
@@ -44,8 +45,8 @@ pub struct Slice {
 
 impl Cursor {
     pub fn new(blob: &Arc<Blob>, chunk: &ColumnChunkMetaData, rows: usize, meaning: Meaning) -> Result<Self> {
-        let pages = SerializedPageReader::new(blob.clone(), chunk, rows, None).map_err(corrupt)?;
-        Ok(Self { pages, column: chunk.column_descr_ptr(), meaning, page: None, next_row: 0, dictionary: None })
+        let pages = SerializedPageReader::new(CheckedPages(blob.clone()).into(), chunk, rows, None).map_err(corrupt)?;
+        Ok(Self { pages, column: chunk.column_descr_ptr(), rows, meaning, page: None, next_row: 0, dictionary: None })
     }
 
     /// The values in the chunk's dictionary, if it has one.
@@ -82,7 +83,7 @@ impl Cursor {
                     }
                     _ => {
                         let page = self.pages.get_next_page().map_err(corrupt)?.ok_or_else(ended)?;
-                        self.page = Some(DataPage::new(&page, &self.column)?);
+                        self.page = Some(DataPage::new(&page, &self.column, self.rows)?);
                     }
                 }
                 continue;

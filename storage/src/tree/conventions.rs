@@ -29,6 +29,7 @@ impl Dialect {
 impl Node {
     /// Applies the conventions to the root of a tree that so far shows only what is stored.
     pub fn interpreted(mut self, dialect: Dialect, options: &ReadOptions) -> Result<Self> {
+        self.check_names()?;
         let Form::Struct(root) = &mut self.form else { return Err(corrupt("the root of the schema is not a struct")) };
         if dialect == Dialect::Shredded {
             attach_sides(root)?;
@@ -37,6 +38,20 @@ impl Node {
             Foreign { dialect, options }.fields(root);
         }
         Ok(self)
+    }
+
+    fn check_names(&self) -> Result<()> {
+        match &self.form {
+            Form::Leaf(_) => Ok(()),
+            Form::List(element) | Form::Map(element) => element.check_names(),
+            Form::Struct(members) | Form::Group(_, members) => members.fields.iter().try_for_each(|(name, field)| {
+                if name.contains('\0') {
+                    Err(corrupt("a column's name holds a zero byte, which a field's cannot"))
+                } else {
+                    field.check_names()
+                }
+            }),
+        }
     }
 
     /// The node below any lists, and how many there are.

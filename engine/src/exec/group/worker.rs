@@ -8,7 +8,7 @@ use datafusion_execution::memory_pool::MemoryReservation;
 
 use super::COPIES;
 use super::partitions::Partitions;
-use crate::run::{Task, concat};
+use crate::run::{Task, concat, from_datafusion, slice};
 
 /// A table of more groups than this has left the cache.
 const CACHED_GROUPS: usize = 1 << 16;
@@ -16,15 +16,20 @@ const CACHED_GROUPS: usize = 1 << 16;
 const WINDOW_ROWS: usize = 1 << 15;
 /// Rows are dealt out this many at a time, so that each partition gets a few hundred.
 const RUN_ROWS: usize = 1 << 17;
+/// Heavier batches are cut, so that the pool is asked in time.
+const BATCH_BYTES: usize = 4 << 20;
 
 /// Aggregates into a table while that pays. Once most rows make new groups, it deals the rows out to partitions.
 pub struct Worker<'a> {
+    grouping: &'a Grouping,
     table: Table<'a>,
     window: Window,
     /// Rows with consecutive ordinals that are yet to be dealt out. `None` while the table takes them.
     run: Option<Run>,
     partitions: Partitions<'a>,
     reservation: MemoryReservation,
+    /// It covers a table of one group, which dealing out would not make any smaller.
+    indivisible: MemoryReservation,
 }
 
 #[derive(Default)]
@@ -44,11 +49,21 @@ struct Run {
 impl<'a> Worker<'a> {
     pub fn new(task: &'a Arc<Task>, grouping: &'a Grouping) -> Self {
         let (table, partitions) = (Table::new(grouping, 0), Partitions::new(task, grouping, 0));
-        Self { table, window: Window::default(), run: None, partitions, reservation: task.reserve("a group", true) }
+        let (reservation, indivisible) = (task.reserve("a group", true), task.reserve("one group", false));
+        Self { grouping, table, window: Window::default(), run: None, partitions, reservation, indivisible }
     }
 
     /// Adds the columns that the grouping evaluated for a batch.
     pub fn add(&mut self, columns: Vec<Column>, first_ordinal: u64) -> Result<()> {
+        let arguments = self.grouping.arguments(&columns);
+        if arguments.iter().map(Column::weight).sum::<usize>() <= BATCH_BYTES {
+            return self.add_batch(columns, first_ordinal);
+        }
+        let mut cuts = Column::cuts(arguments, BATCH_BYTES).into_iter();
+        cuts.try_for_each(|(rows, _)| self.add_batch(slice(&columns, rows.clone()), first_ordinal + rows.start as u64))
+    }
+
+    fn add_batch(&mut self, columns: Vec<Column>, first_ordinal: u64) -> Result<()> {
         let rows = columns[0].len();
         match &mut self.run {
             Some(run) => {
@@ -94,7 +109,12 @@ impl<'a> Worker<'a> {
         if self.reservation.try_resize(COPIES * bytes).is_ok() {
             return Ok(());
         }
+        if self.table.group_count() == 1 && self.run.is_none() && !self.grouping.counts_sets() {
+            self.reservation.free();
+            return self.indivisible.try_resize(bytes).map_err(from_datafusion);
+        }
         self.end_run()?;
+        self.indivisible.free();
         self.window = Window::default();
         self.partitions.drain(&mut self.table)?;
         self.reservation.free();

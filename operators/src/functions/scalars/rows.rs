@@ -3,6 +3,8 @@
 use aggrow_document::column::{Data, Gap, Gaps, Spans, Values};
 use aggrow_document::{Column, Document, Result, Value, code, ensure};
 
+use crate::expression::check_bytes;
+
 /// The arguments of one row.
 #[derive(Clone, Copy)]
 pub struct Row<'a> {
@@ -84,7 +86,7 @@ pub fn strings_then(
         let start = texts.bytes.len();
         nulls.record(row, write(row, &mut texts.bytes)? == Wrote::Null);
         texts.offsets.push(texts.bytes.len() as u64);
-        check_string_size(texts.bytes.len() - start)
+        check_string_size(texts.bytes.len() - start).and_then(|()| check_bytes(texts.bytes.len()))
     })?;
     finish(&mut texts.bytes);
     Ok(nulls.apply(texts.into()))

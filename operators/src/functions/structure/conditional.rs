@@ -4,7 +4,7 @@ use aggrow_document::column::uniform;
 use aggrow_document::{Column, Need, Result, Value, ensure, fail};
 
 use crate::expression::operator::{Absent, Kernel, Named, Operator, Signature};
-use crate::expression::{Context, Expr, Needs, Scope};
+use crate::expression::{Context, Expr, Needs, Scope, check_weight};
 
 pub const OPERATORS: &[Operator] = &[
     Operator::new("$and", Signature::ANY, Kernel::Lazy(|terms, scope| any_is(false, terms, scope)))
@@ -101,6 +101,7 @@ fn switch(arguments: &[Expr], scope: &Scope) -> Result<Column> {
         _ if scope.len() == 0 => Column::missing(0),
         _ => fail!(40066, "no branch of $switch matches, and it has no default"),
     };
+    check_weight(taken.iter().map(|(_, results)| results).chain([&rest]))?;
     Ok(taken.iter().rfold(rest, |rest, (holds, results)| Column::merge(holds, results, &rest)))
 }
 
@@ -122,7 +123,11 @@ fn if_null(alternatives: &[Expr], scope: &Scope) -> Result<Column> {
         scope = scope.filter(&!&is_set);
         found.push((column.filter(&is_set), is_set));
     }
-    Ok(found.iter().rfold(last.evaluate(&scope)?, |rest, (column, is_set)| Column::merge(is_set, column, &rest)))
+    let rest = last.evaluate(&scope)?;
+    if !rest.is_empty() {
+        check_weight(found.iter().map(|(column, _)| column).chain([&rest]))?;
+    }
+    Ok(found.iter().rfold(rest, |rest, (column, is_set)| Column::merge(is_set, column, &rest)))
 }
 
 fn parse_if_null(name: &str, operand: Value, context: &Context) -> Result<Vec<Expr>> {

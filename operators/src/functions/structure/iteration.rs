@@ -5,7 +5,7 @@ use aggrow_document::{Column, Kind, Name, Need, Result, Value, ensure, error};
 
 use super::lists::{Arrays, or_null};
 use crate::expression::operator::{Absent, Kernel, Named, Operator, Signature};
-use crate::expression::{Context, Expr, Lambda, Needs, Scope};
+use crate::expression::{Context, Expr, Lambda, Needs, Scope, check_weight};
 use crate::functions::as_int;
 
 pub const OPERATORS: &[Operator] = &[
@@ -87,6 +87,7 @@ fn enter<'a>(lambda: &Lambda, lists: &Lists, scope: &Scope<'a>) -> Scope<'a> {
 fn map(arguments: &[Expr], scope: &Scope) -> Result<Column> {
     let (lambda, (lists, is_array)) = (arguments[1].as_lambda(), evaluate_input(&arguments[0], "$map", 16883, scope)?);
     let results = lambda.body.evaluate(&enter(lambda, &lists, scope))?;
+    check_weight([&results])?;
     Ok(or_null(&is_array, &lists.with_elements(results.or_null()).into()))
 }
 

@@ -6,6 +6,7 @@ use bumpalo::Bump;
 use hashbrown::HashMap;
 
 use super::lists::or_null;
+use crate::expression::check_bytes;
 use crate::expression::operator::{Kernel, Operator, Signature};
 
 pub const OPERATORS: &[Operator] = &[
@@ -96,6 +97,7 @@ fn merge_rows(columns: &[Column]) -> Result<Column> {
         (columns.iter().map(Column::values).collect::<Vec<_>>(), columns.first().map_or(1, Column::len));
     let (mut merged, mut fields) = (Builder::with_capacity(rows), Fields::default());
     for row in 0..rows {
+        check_bytes(merged.memory_size() / 2)?;
         let mut add = |document| {
             match document {
                 Value::Document(document) => document.fields().for_each(|(name, value)| fields.set(name, value)),

@@ -6,8 +6,9 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use aggrow::{Error, Result, code, ensure};
-use aggrow_server::{Config, Folder, Role, Server, Tls, Users};
+use aggrow_server::{Allocator, Config, Folder, Role, Server, Tls, Users};
 use clap::{Args, Subcommand};
+use mimalloc as _;
 
 use crate::arguments::{ReadArguments, ResourceArguments};
 
@@ -77,6 +78,11 @@ pub struct UserArguments {
     users: PathBuf,
 }
 
+// SAFETY: mimalloc is linked, declares it so, and allows a call on any thread at any time.
+unsafe extern "C" {
+    safe fn mi_collect(force: bool);
+}
+
 pub fn run(arguments: Arguments) -> Result<()> {
     tracing_subscriber::fmt().with_writer(std::io::stderr).with_target(false).with_max_level(arguments.log).init();
     // Each connection takes a descriptor, and the usual soft limit would leave none for files.
@@ -94,7 +100,8 @@ pub fn run(arguments: Arguments) -> Result<()> {
         cursor_timeout: Duration::from_secs(arguments.cursor_timeout),
         settings: arguments.resources.settings(),
         reading: arguments.reading.options(),
-    })?;
+    })?
+    .with_allocator(Allocator { trim_thread: || mi_collect(false), trim_process: || mi_collect(true) });
     let stopper = server.stopper();
     let mut is_stopping = false;
     // A second signal does not wait. Acknowledged writes are safe either way.

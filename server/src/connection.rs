@@ -1,23 +1,26 @@
 //! Reads one client's messages and answers them, in turn.
 
 use std::io::{self, BufReader, Read, Write};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use aggrow::{Result, ensure};
 use socket2::{SockRef, TcpKeepalive};
 
 use crate::clients::{Client, Seat};
-use crate::commands;
+
 use crate::errors::{self, UNAUTHORIZED};
 use crate::service::Service;
 use crate::wire::{Frame, Header, MAX_MESSAGE_BYTES};
+use crate::{Allocator, commands};
 
 /// A handshake or a step of authentication fits this, and a stranger may send nothing else.
 const MAX_STRANGER_BYTES: usize = 16 << 10;
 /// Drivers watch a server over connections that never authenticate, but that speak every ten seconds.
 const MAX_STRANGER_SILENCE: Duration = Duration::from_secs(60);
 
-pub fn serve(service: &Service, seat: &Seat) {
+const TRIM_PERIOD: Duration = Duration::from_millis(20);
+
+pub fn serve(service: &Service, seat: &Seat, allocator: Allocator) {
     let client = &*seat.client;
     let _span = tracing::info_span!("client", id = client.id, peer = %client.peer).entered();
     tracing::debug!("connected");
@@ -27,8 +30,8 @@ pub fn serve(service: &Service, seat: &Seat) {
         SockRef::from(socket).set_tcp_keepalive(&TcpKeepalive::new().with_time(Duration::from_secs(300)))?;
         socket.set_read_timeout(service.users.as_ref().map(|_| MAX_STRANGER_SILENCE))?;
         match &service.tls {
-            Some(tls) => converse(service, client, rustls::Stream::new(&mut tls.accept()?, &mut socket)),
-            None => converse(service, client, socket),
+            Some(tls) => converse(service, client, rustls::Stream::new(&mut tls.accept()?, &mut socket), allocator),
+            None => converse(service, client, socket, allocator),
         }
     };
     match serve() {
@@ -37,8 +40,8 @@ pub fn serve(service: &Service, seat: &Seat) {
     }
 }
 
-fn converse(service: &Service, client: &Client, stream: impl Read + Write) -> Result<()> {
-    let mut stream = BufReader::new(stream);
+fn converse(service: &Service, client: &Client, stream: impl Read + Write, allocator: Allocator) -> Result<()> {
+    let (mut stream, mut trimmed) = (BufReader::new(stream), Instant::now());
     while let Some(header) = Header::read(&mut stream)?.filter(|_| !service.stopping.is_cancelled()) {
         let is_stranger = service.users.is_some() && client.user.get().is_none();
         let limit = if is_stranger { MAX_STRANGER_BYTES } else { MAX_MESSAGE_BYTES };
@@ -57,6 +60,11 @@ fn converse(service: &Service, client: &Client, stream: impl Read + Write) -> Re
             frame.reply(stream.get_mut(), reply.document())?;
         } else if let Err(error) = reply {
             tracing::info!("an unacknowledged command failed: {error}");
+        }
+        if trimmed.elapsed() > TRIM_PERIOD {
+            drop(frame);
+            (allocator.trim_thread)();
+            trimmed = Instant::now();
         }
     }
     Ok(())

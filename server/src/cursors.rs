@@ -13,6 +13,8 @@ use crate::lock;
 /// Each may hold a query's threads, asleep until the client asks for more.
 const MAX_CURSORS: usize = 2000;
 
+const LARGE_BATCH_BYTES: usize = 1 << 20;
+
 /// The documents of a query that have not been sent. The query runs only a little ahead of them.
 pub struct Stream {
     results: Option<Results<Batch>>,
@@ -78,6 +80,10 @@ impl Stream {
                 let bytes = document.as_bytes();
                 if count > 0 && out.len() - start + bytes.len() > Document::MAX_BYTES {
                     break 'full;
+                }
+                // Growing by doubling would copy a large batch several times over.
+                if out.len() + bytes.len() > out.capacity().max(LARGE_BATCH_BYTES) {
+                    out.reserve(Document::MAX_BYTES);
                 }
                 write::field_with(out, itoa::Buffer::new().format(count).as_bytes(), |out| {
                     out.extend_from_slice(bytes);

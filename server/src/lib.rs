@@ -21,7 +21,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 pub use root::Folder;
 pub use security::{Role, Tls, Users};
-pub use server::{Config, Server, Stopper};
+pub use server::{Allocator, Config, Server, Stopper};
 
 /// A request that panics must not take the server's tables with it.
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {

@@ -37,11 +37,27 @@ pub struct Config {
     pub reading: ReadOptions,
 }
 
+/// How to make the program's allocator let go of memory that has been freed.
+#[derive(Clone, Copy)]
+pub struct Allocator {
+    /// Called now and then on each connection's thread, all of which would otherwise keep the most they ever used.
+    pub trim_thread: fn(),
+    /// Called once the server has fallen idle.
+    pub trim_process: fn(),
+}
+
+impl Default for Allocator {
+    fn default() -> Self {
+        Self { trim_thread: || {}, trim_process: || {} }
+    }
+}
+
 /// A server that has its ports, and answers once it runs.
 pub struct Server {
     service: Arc<Service>,
     listener: TcpListener,
     http_listener: Option<TcpListener>,
+    allocator: Allocator,
 }
 
 /// Ends [`Server::run`] from another thread.
@@ -82,7 +98,12 @@ impl Server {
             tally: Default::default(),
             stopping: Default::default(),
         };
-        Ok(Self { service: service.into(), listener, http_listener })
+        Ok(Self { service: service.into(), listener, http_listener, allocator: Allocator::default() })
+    }
+
+    #[must_use]
+    pub fn with_allocator(self, allocator: Allocator) -> Self {
+        Self { allocator, ..self }
     }
 
     pub fn address(&self) -> SocketAddr {
@@ -99,7 +120,7 @@ impl Server {
 
     /// Serves until it is stopped. It then interrupts the queries, and waits for the writes that have begun.
     pub fn run(self) -> Result<()> {
-        let Self { service, listener, http_listener } = self;
+        let Self { service, listener, http_listener, allocator } = self;
         let service = &service;
         let outcome = thread::scope(|scope| {
             let http = http_listener
@@ -107,11 +128,18 @@ impl Server {
             scope.spawn(|| repeat(service, TICK, || service.clients.watch()));
             scope.spawn(|| repeat(service, Duration::from_secs(1), || service.cursors.expire()));
             scope.spawn(|| repeat(service, Duration::from_secs(60), || service.expire_partitions()));
+            let mut requests = 0;
+            let trim_if_idle = move || {
+                if std::mem::replace(&mut requests, service.tally.requests.get()) == requests {
+                    (allocator.trim_process)();
+                }
+            };
+            scope.spawn(move || repeat(service, Duration::from_secs(4), trim_if_idle));
             for socket in listener.incoming().take_while(|_| !service.stopping.is_cancelled()) {
                 let admit = |socket| {
                     let seat = service.clients.admit(socket, service.tls.is_some(), service.users.is_some())?;
                     let thread = thread::Builder::new().name("aggrow-client".into()).stack_size(STACK_BYTES);
-                    thread.spawn_scoped(scope, move || connection::serve(service, &seat))
+                    thread.spawn_scoped(scope, move || connection::serve(service, &seat, allocator))
                 };
                 if let Err(cause) = socket.and_then(admit) {
                     tracing::warn!("refused a connection: {cause}");
@@ -134,7 +162,7 @@ impl Stopper {
     }
 }
 
-fn repeat(service: &Service, period: Duration, chore: impl Fn()) {
+fn repeat(service: &Service, period: Duration, mut chore: impl FnMut()) {
     let mut last = Instant::now();
     while !service.stopping.is_cancelled() {
         thread::sleep(TICK);

@@ -10,7 +10,7 @@ use crate::run::Task;
 use crate::store::file_bytes;
 
 /// A section is built again when one of its documents changes, so it covers no more than this many.
-const SECTION_ROWS: u64 = 16 << 20;
+const SECTION_ROWS: u64 = 32 << 20;
 /// It is also built again when one of its partitions is dropped. Fewer than this are not worth a second thread, either.
 const FEW_ROWS: u64 = 1 << 20;
 /// Sections are merged so many at a time, which bounds how often a state is written.

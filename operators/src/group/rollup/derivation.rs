@@ -8,7 +8,7 @@ use aggrow_document::{Column, Kind, Name, Need, Path, Result};
 
 use super::bins::Bins;
 use super::layout::{self, AT, Part, Slot};
-use super::spelling::spelling;
+
 use super::{KeySet, Rolled, key_path};
 use crate::expression::{Expr, Scope};
 use crate::group::Grouping;
@@ -23,8 +23,8 @@ pub struct Derivation {
     /// The keys that stand in for the values that they were computed from, which is right only where those are regular.
     pub trusted: KeySet,
     keys: Vec<Expr>,
-    /// Whether the keys are to be followed by their spelling.
-    spells: bool,
+    /// Whether they are another rollup's, which tells missing from null.
+    is_exact: bool,
     columns: Vec<(Origin, Part)>,
 }
 
@@ -78,7 +78,7 @@ impl Rolled {
         terms: &'a [Predicate],
         keys: &'a [Expr],
         grouping: &'a Grouping,
-        spells: bool,
+        is_exact: bool,
     ) -> Result<Derivation, Misfit<'a>> {
         let translator = Translator { source: self, trusted: Cell::default() };
         let keys = keys.iter().map(|key| translator.expr(key).ok_or(Misfit::Key(key))).collect::<Result<_, _>>()?;
@@ -98,7 +98,7 @@ impl Rolled {
             Ok((origin, part))
         };
         let columns = layout::slots(grouping).into_iter().map(column).collect::<Result<_, _>>()?;
-        Ok(Derivation { filter, trusted: translator.trusted.get(), keys, spells, columns })
+        Ok(Derivation { filter, trusted: translator.trusted.get(), keys, is_exact, columns })
     }
 }
 
@@ -194,10 +194,7 @@ impl Derivation {
         let scope = Scope::new(documents);
         let key = |key: &Expr| key.evaluate(&scope).map_err(|error| error.in_field("_id"));
         let mut states = self.keys.iter().map(key).collect::<Result<Vec<_>>>()?;
-        if self.spells {
-            states.push(spelling(&states, documents.len()));
-        }
-        if let [only] = &mut states[..] {
+        if let ([only], false) = (&mut states[..], self.is_exact) {
             *only = only.or_null();
         }
         let at = shifted(&documents.field(AT), base);

@@ -6,7 +6,7 @@
 mod bins;
 mod derivation;
 mod layout;
-mod spelling;
+mod numbering;
 mod tally;
 
 use aggrow_document::column::Field;
@@ -24,7 +24,7 @@ use crate::projection::Projection;
 #[derive(Debug)]
 pub struct Rolled {
     keys: Vec<Key>,
-    /// It has one more key, for the spelling of the others, and one accumulator for each distinct state.
+    /// It has an accumulator for each distinct state, and a constant last key, without which a lone missing one is null.
     grouping: Grouping,
     state_names: Vec<String>,
 }

@@ -4,12 +4,12 @@ use aggrow_document::column::{Field, Lists, Mask};
 use aggrow_document::{Column, Kind, Result};
 
 use super::layout::{self, AT, Part};
-use super::spelling::spelling;
+use super::numbering::Numbering;
 use super::{Derivation, KeySet, Rolled, key_path};
 use crate::expression::{Expr, Scope};
-use crate::group::Table;
-use crate::group::accumulators::{lists_of, words_column};
+use crate::group::accumulators::{Accumulator, Groups, lists_of, read_words, words_column};
 use crate::group::ordering::{RowOrder, order_words};
+use crate::group::team::Team;
 
 /// A group whose lists are larger than this is spread over several documents.
 const LIST_BYTES: usize = 1 << 20;
@@ -18,7 +18,11 @@ const MERGED_ROWS: usize = 8192;
 
 pub struct Tally<'a> {
     rolled: &'a Rolled,
-    table: Table<'a>,
+    numbering: Numbering,
+    /// The ordinal of each group's earliest row.
+    ordinals: Vec<u64>,
+    /// Each with the number of columns that it takes.
+    accumulators: Vec<(Box<dyn Accumulator>, usize)>,
     irregular: KeySet,
 }
 
@@ -32,13 +36,15 @@ pub struct Sheet {
 
 impl<'a> Tally<'a> {
     pub fn new(rolled: &'a Rolled) -> Self {
-        Self { rolled, table: Table::new(&rolled.grouping, 0), irregular: KeySet::default() }
+        let accumulators = Team::all(&rolled.grouping).iter().map(|team| (team.accumulator(), team.width())).collect();
+        let numbering = Numbering::new(rolled.keys.len());
+        Self { rolled, numbering, ordinals: Vec::new(), accumulators, irregular: KeySet::default() }
     }
 
     /// Adds documents that have consecutive ordinals.
     pub fn add(&mut self, documents: &Column, first_ordinal: u64) -> Result<()> {
-        let (mut columns, keys) = (self.rolled.grouping.evaluate(documents)?, &self.rolled.keys);
-        columns[keys.len()] = spelling(&columns[..keys.len()], documents.len());
+        let (columns, keys) = (self.rolled.grouping.evaluate(documents)?, &self.rolled.keys);
+
         for (position, bins) in
             keys.iter().enumerate().filter_map(|(position, key)| Some((position, key.bins.as_ref()?)))
         {
@@ -46,7 +52,17 @@ impl<'a> Tally<'a> {
                 self.irregular.insert(position);
             }
         }
-        self.table.update(&columns, first_ordinal);
+        let (of_rows, count) = self.numbering.assign(&columns[..keys.len()], documents.len());
+        for (&group, ordinal) in of_rows.iter().zip(first_ordinal..) {
+            if group as usize == self.ordinals.len() {
+                self.ordinals.push(ordinal);
+            }
+        }
+        let mut rest = &columns[keys.len() + 1..];
+        for (accumulator, width) in &mut self.accumulators {
+            accumulator.update(Groups { of_rows: &of_rows, count }, &rest[..*width], first_ordinal);
+            rest = &rest[*width..];
+        }
         Ok(())
     }
 
@@ -61,24 +77,37 @@ impl<'a> Tally<'a> {
             let batch = documents.slice(start, MERGED_ROWS.min(documents.len() - start));
             let passed = batch.prune(&need).filter(&derivation.filter.evaluate(&batch)?);
             if !passed.is_empty() {
-                self.table.merge(&derivation.apply(&passed, base)?);
+                self.merge_columns(&derivation.apply(&passed, base)?);
             }
         }
         Ok(())
     }
 
+    fn merge_columns(&mut self, columns: &[Column]) {
+        let (keys, rest) = columns.split_at(self.rolled.keys.len());
+        let (of_rows, count) = self.numbering.assign(keys, rest[0].len());
+        self.ordinals.resize(count, u64::MAX);
+        for (&group, &ordinal) in of_rows.iter().zip(&read_words(&rest[0])) {
+            self.ordinals[group as usize] = ordinal.min(self.ordinals[group as usize]);
+        }
+        let (groups, mut states) = (Groups { of_rows: &of_rows, count }, rest[1..].iter());
+        self.accumulators.iter_mut().for_each(|(accumulator, _)| accumulator.merge(groups, &mut states));
+    }
+
     pub fn memory_size(&self) -> usize {
-        self.table.memory_size()
+        let states: usize = self.accumulators.iter().map(|(accumulator, _)| accumulator.memory_size()).sum();
+        self.numbering.memory_size() + 8 * self.ordinals.capacity() + states
     }
 
     pub fn finish(self) -> Sheet {
-        let Self { rolled, table, mut irregular } = self;
-        let (len, key_count) = (table.group_count(), rolled.keys.len());
+        let Self { rolled, numbering, ordinals, accumulators, mut irregular } = self;
+        let (len, key_count) = (ordinals.len(), rolled.keys.len());
         if len == 0 {
             return Sheet { documents: Column::missing(0), irregular };
         }
-        let mut columns = table.into_states();
-        columns.remove(key_count);
+        let mut columns = numbering.finish(len);
+        columns.push(words_column(ordinals));
+        columns.extend(accumulators.into_iter().flat_map(|(accumulator, _)| accumulator.into_states()));
         for (position, (key, column)) in rolled.keys.iter().zip(&columns).enumerate() {
             let is_dotted = matches!(&key.expr, Expr::Path(path) if path.len() > 1);
             if is_dotted && column.has_kind(|kind| kind == Kind::Array).has_true() {

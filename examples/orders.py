@@ -15,8 +15,7 @@ BEST_SELLERS: list[dict[str, Any]] = [
     {"$limit": 3},
 ]
 
-with tempfile.TemporaryDirectory() as folder:
-    shop = aggrow.open(folder)
+with tempfile.TemporaryDirectory() as folder, aggrow.open(folder) as shop:
     shop.import_files(Path(__file__).parents[1] / "samples/orders.parquet")
     shop.orders.insert_one({"placed": datetime(2026, 3, 1), "items": [{"category": "books", "qty": 2}]})
 

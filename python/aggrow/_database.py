@@ -47,9 +47,15 @@ class Database:
     def drop_collection(self, name: str) -> None:
         self[name].drop()
 
-    def flush(self) -> None:
-        """Turns inserts into Parquet files now, as otherwise happens within seconds and at exit."""
+    def close(self) -> None:
+        """Turns inserts into Parquet files now, as otherwise happens within seconds and at exit. It stays usable."""
         self._runner.engine().flush()
+
+    def __enter__(self) -> Database:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
 
     def register(self, name: str, data: Data) -> Collection:
         """Makes a path, documents or an Arrow stream a read-only collection, which only this object has."""

@@ -1,6 +1,7 @@
 """Python's values as the native module takes them. pymongo's `bson` does the encoding, many values to a call."""
 
 import os
+import sys
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import islice
 from typing import Any, Protocol, TypeAlias
@@ -42,7 +43,14 @@ def encode_documents(documents: Iterable[Document], codec: Codec) -> list[bytes]
 def source_of(data: Data, codec: Codec, keeps_nulls: bool) -> _native.Source:
     if isinstance(data, str | os.PathLike):
         return _native.Source.path(absolute(data))
+    if (polars := sys.modules.get("polars")) and isinstance(data, polars.DataFrame):
+        from ._polars import exportable
+
+        data = exportable(data)
     if hasattr(data, "__arrow_c_stream__"):
+        # A column of structs streams as a table does, except that its null rows would read as documents.
+        if isinstance(nulls := getattr(data, "null_count", None), int) and nulls:
+            raise ValueError("a source's rows must be documents, but this column has nulls")
         return _native.Source.arrow(data.__arrow_c_stream__(), keeps_nulls)
     if isinstance(data, Mapping | bytes) or not isinstance(data, Iterable):
         raise TypeError(f"a source is a path, a list of dicts or an Arrow stream, not {type(data).__name__}")

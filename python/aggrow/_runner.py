@@ -61,6 +61,8 @@ class Runner:
         hint: object = None,
     ) -> _native.Plan:
         """The last three are taken for the sake of code that was written for pymongo. They change no result."""
+        if maxTimeMS is not None and maxTimeMS < 0:
+            raise ValueError(f"maxTimeMS cannot be negative, as {maxTimeMS} is")
         collation = collation.document if isinstance(collation, Collation) else collation
         options = {
             "variables": None if let is None else encode(let, self.codec),

@@ -7,6 +7,7 @@ use aggrow::{Document, Error, IntoBson, OwnedValue, ReadOptions, Result, Value, 
 use arrow_array::RecordBatchReader;
 use arrow_array::ffi_stream::ArrowArrayStreamReader;
 use arrow_schema::ArrowError;
+use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
 use pyo3::pybacked::{PyBackedBytes, PyBackedStr};
 use pyo3::types::PyCapsule;
@@ -83,7 +84,8 @@ impl Source {
             |cause: ArrowError| failure(Error::new(code::FILE_STREAM_FAILED, cause).within("the Arrow stream"));
         let stream = stream.pointer_checked(Some(ARROW_STREAM))?;
         // SAFETY: a capsule of this name holds an `ArrowArrayStream`, which its consumer may move out.
-        let mut stream = unsafe { ArrowArrayStreamReader::from_raw(stream.as_ptr().cast()) }.map_err(unreadable)?;
+        let mut stream = unsafe { ArrowArrayStreamReader::from_raw(stream.as_ptr().cast()) }
+            .map_err(|cause| PyTypeError::new_err(format!("an Arrow source must be a stream of tables ({cause})")))?;
         let mut batches = Vec::new();
         while let Some(batch) = py.detach(|| stream.next()) {
             py.check_signals()?;

@@ -2,11 +2,13 @@
 
 import multiprocessing
 import os
+import re
 import signal
 import subprocess
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import aggrow
 import pytest
@@ -76,6 +78,13 @@ def test_the_command(repository):
     failed = python("-m", "aggrow", "query", sample, "[{$nope: 1}]")
     assert (failed.returncode, failed.stderr[:12]) == (1, "error[40324]")
     assert python("-m", "aggrow", "nope").returncode == 2
+
+
+def test_the_guide(repository, monkeypatch):
+    monkeypatch.chdir(repository)
+    [program] = re.findall(r"```python(.*?)```", Path("docs/python.md").read_text(), re.DOTALL)
+    shown = python("-c", program)
+    assert (shown.stderr, "books" in shown.stdout) == ("", True)
 
 
 def test_the_example(repository):

@@ -152,6 +152,19 @@ def test_slices_and_nulls():
     assert next(aggrow.aggregate(source, [], nulls="null")) == {"s": {"a": None}, "t": None}
 
 
+def test_polars_columns_of_nothing():
+    frame = pl.DataFrame({"a": [1], "n": [None], "l": [[None]], "s": [{"n": None}]})
+    assert aggrow.aggregate(frame, []).to_list() == [{"a": 1, "l": [None], "s": {}}]
+
+
+def test_a_column_is_a_source_only_if_it_holds_documents():
+    assert aggrow.aggregate(pa.chunked_array([[{"a": 1}]]), []).to_list() == [{"a": 1}]
+    with pytest.raises(ValueError, match="has nulls"):
+        aggrow.aggregate(pa.chunked_array([[{"a": 1}, None]]), [])
+    with pytest.raises(TypeError, match="stream of tables"):
+        aggrow.aggregate(pl.Series([1]), [])
+
+
 def test_a_stream_that_fails_says_why():
     def batches():
         yield pa.record_batch({"n": [1]})

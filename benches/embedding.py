@@ -63,6 +63,7 @@ def frames(arguments: argparse.Namespace) -> None:
     from pymongoarrow.api import aggregate_pandas_all
 
     rows = int(1_000_000 * arguments.scale)
+    arguments.data.mkdir(parents=True, exist_ok=True)
     ours = aggrow.open(arguments.data)[f"sales{rows}"]
     theirs = pymongo.MongoClient[dict[str, Any]](arguments.mongod)["embedding"][ours.name]
     if ours.count_documents({}) != rows:

@@ -119,7 +119,8 @@ impl MemoryPool for Allowance {
     fn try_grow(&self, reservation: &MemoryReservation, more: usize) -> datafusion_common::Result<()> {
         let (consumer, size) = (reservation.consumer(), reservation.size());
         let ceiling = self.pool.capacity.max(STAGE_BYTES);
-        if if consumer.can_spill() { !self.grants(size, more) } else { size + more > ceiling } {
+        let is_granted = if consumer.can_spill() { self.grants(size, more) } else { size + more <= ceiling };
+        if !is_granted {
             return resources_err!("{} needs over {} MiB at once", consumer.name(), ceiling >> 20);
         }
         self.grow(reservation, more);

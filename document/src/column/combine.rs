@@ -6,7 +6,7 @@ use arrow_buffer::{ArrowNativeType, BooleanBufferBuilder, ScalarBuffer};
 
 use super::exceptions::ROWS_PER_EXCEPTION;
 use super::gaps::Exceptions;
-use super::{Builder, Column, Data, Entries, Field, Gap, Gaps, Lists, Mask, spread, uniform};
+use super::{Builder, Column, Data, Entries, Field, Gap, Gaps, Lists, Mask, Spans, spread, uniform};
 use crate::Kind;
 
 /// The payload of one variant of [`Data`] in each of the parts, which all have it.
@@ -77,7 +77,7 @@ impl Column {
             Data::Long(_) => Self::longs(join_numbers(each!(parts, Data::Long), len)),
             Data::Double(_) => Self::doubles(join_numbers(each!(parts, Data::Double), len)),
             Data::Date(_) => Self::dates(join_numbers(each!(parts, Data::Date), len)),
-            Data::String(_) => Self::strings(each!(parts, Data::String).flat_map(|strings| strings.iter()).collect()),
+            Data::String(_) => Self::strings(Spans::concat(each!(parts, Data::String))),
             Data::Lists(_) => {
                 let mut offsets = vec![0];
                 for lists in each!(parts, Data::Lists) {

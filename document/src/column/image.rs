@@ -115,12 +115,7 @@ impl Writer<'_> {
     fn spans(&mut self, spans: &Spans) {
         let (starts, ends) = spans.bounds();
         self.counts(starts.iter().zip(ends).map(|(start, end)| (end - start) as u32));
-        match (starts, ends) {
-            ([first, later @ ..], [earlier @ .., last]) if later == earlier => {
-                self.0.extend_from_slice(&spans.bytes()[*first as usize..*last as usize]);
-            }
-            _ => spans.iter().for_each(|bytes| self.0.extend_from_slice(bytes)),
-        }
+        spans.append_to(self.0);
     }
 
     /// Most lengths and codes fit a byte.

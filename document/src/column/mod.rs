@@ -2,6 +2,7 @@
 
 mod builder;
 mod combine;
+mod copy;
 mod dictionary;
 mod documents;
 mod encode;

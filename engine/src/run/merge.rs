@@ -16,9 +16,11 @@ use super::{BATCH_BYTES, Flow, Morsel, Sink, Task, in_batches, map_in_parallel};
 pub fn merge(task: &Arc<Task>, sorters: Vec<Sorter>, descending: &[bool]) -> Result<Flow> {
     let descending: Arc<[bool]> = descending.iter().copied().chain([false]).collect();
     let mut runs = VecDeque::from(map_in_parallel(task, sorters.into_iter(), Sorter::into_runs)?.concat());
-    while let count @ 2.. = fan_in(&runs, task.working_bytes())
+    while let count @ 2.. = fan_in(&runs, 3 * task.working_bytes() / 2)
         && count < runs.len()
     {
+        // No more are merged than it takes for all to fit the next time.
+        let count = count.min(runs.len() + 1 - count);
         let ranges = Ranges::new(task, runs.drain(..count), &descending);
         let page_bytes = ranges.page_bytes / count / 2;
         let merged = map_in_parallel(task, ranges, |range| paged(task, range?.sorted(0), page_bytes))?;

@@ -13,7 +13,7 @@ use super::{BATCH_BYTES, Task};
 /// Longer runs would gather their rows from beyond the cache.
 const RUN_BYTES: usize = 32 << 20;
 /// A merge holds a page of each run, so this is about how many runs it takes on in the room of one.
-const PAGES_PER_RUN: usize = 512;
+const PAGES_PER_RUN: usize = 320;
 const MIN_PAGE_BYTES: usize = 16 << 10;
 const SORT_BYTES_PER_ROW: usize = 32;
 

@@ -10,8 +10,9 @@ use parquet::file::metadata::ColumnChunkMetaData;
 use parquet::file::serialized_reader::SerializedPageReader;
 use parquet::schema::types::ColumnDescPtr;
 
+use super::claims::CheckedPages;
 use super::levels::Levels;
-use super::page::{CheckedPages, DataPage, Values};
+use super::page::{DataPage, Values};
 use super::plain::Plain;
 use crate::blob::Blob;
 use crate::corrupt;

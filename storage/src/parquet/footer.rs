@@ -60,6 +60,7 @@ fn read(blob: &Blob) -> Result<Footer> {
     let (before, footer) = tail.split_at(tail.len() - size as usize);
     let seal = Seal::find(before, footer)?;
 
+    super::claims::check_footer(footer)?;
     let decoding = ParquetMetaDataOptions::new().with_size_stats_policy(ParquetStatisticsPolicy::SkipAll);
     let footer =
         ParquetMetaDataReader::decode_metadata_with_options(&footer[..(size - END_BYTES) as usize], Some(&decoding));

@@ -1,6 +1,7 @@
 //! Parquet files, read at page level. The `parquet` crate supplies footers, pages, codecs and uncommon encodings.
 
 mod annotation;
+mod claims;
 mod cursor;
 mod footer;
 mod hybrid;

@@ -1,25 +1,20 @@
 //! A data page that is being read.
 
-use std::io::{self, BufRead, Read};
 use std::ops::Range;
 use std::rc::Rc;
-use std::sync::Arc;
 
 use aggrow_document::{Result, code, fail};
 use bytes::Bytes;
 use parquet::basic::Encoding;
 use parquet::column::page::Page;
-use parquet::errors::ParquetError;
-use parquet::file::reader::{ChunkReader, Length};
 use parquet::schema::types::ColumnDescriptor;
 
 use super::hybrid::Hybrid;
 use super::levels::PageLevels;
 use super::plain::Plain;
 use super::transcode::to_plain;
-use crate::blob::Blob;
 use crate::corrupt;
-use crate::formats::claims::{check_count, check_inflation};
+use crate::formats::claims::check_count;
 
 pub struct DataPage {
     pub definitions: Rc<PageLevels>,
@@ -111,54 +106,4 @@ fn split_levels(bytes: &mut Bytes, highest: u8, encoding: Encoding) -> Result<By
         }
         _ => fail!(code::NOT_SUPPORTED, "levels in the obsolete encoding {encoding} cannot be read"),
     }
-}
-
-/// A file as the page reader sees it, which allocates whatever a page's header claims.
-pub struct CheckedPages(pub Arc<Blob>);
-
-impl Length for CheckedPages {
-    fn len(&self) -> u64 {
-        self.0.size()
-    }
-}
-
-impl ChunkReader for CheckedPages {
-    type T = Header;
-
-    fn get_read(&self, start: u64) -> Result<Header, ParquetError> {
-        Ok(Header { bytes: self.0.get_read(start)?, is_checked: false })
-    }
-
-    fn get_bytes(&self, start: u64, length: usize) -> Result<Bytes, ParquetError> {
-        self.0.get_bytes(start, length)
-    }
-}
-
-/// Only headers are read as streams, but the page reader also opens streams that it never reads.
-pub struct Header {
-    bytes: <Blob as ChunkReader>::T,
-    is_checked: bool,
-}
-
-impl Read for Header {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        if !std::mem::replace(&mut self.is_checked, true)
-            && let Some([_kind, claimed, stored]) = leading_fields(self.bytes.fill_buf()?)
-        {
-            check_inflation(stored, claimed).map_err(io::Error::other)?;
-        }
-        self.bytes.read(buffer)
-    }
-}
-
-/// The first three fields of a header, which are integers in Thrift's compact form.
-fn leading_fields(mut bytes: &[u8]) -> Option<[u64; 3]> {
-    const NEXT_INTEGER: u8 = 0x15;
-    let mut field = || {
-        let digits = bytes.strip_prefix(&[NEXT_INTEGER])?;
-        let (digits, rest) = digits.split_at(1 + digits.iter().position(|digit| digit & 0x80 == 0)?);
-        bytes = rest;
-        Some(digits.iter().rfold(0, |zigzag: u64, digit| zigzag << 7 | u64::from(digit & 0x7f)) >> 1)
-    };
-    Some([field()?, field()?, field()?])
 }

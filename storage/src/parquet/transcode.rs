@@ -13,7 +13,14 @@ use parquet::data_type::{
 use parquet::errors::{ParquetError, Result};
 use parquet::schema::types::ColumnDescriptor;
 
+use super::claims::check_lengths;
+
 pub fn to_plain(values: Bytes, encoding: Encoding, count: usize, column: &ColumnDescriptor) -> Result<Buffer> {
+    match encoding {
+        Encoding::DELTA_LENGTH_BYTE_ARRAY if count > 0 => check_lengths(&values, 1, count)?,
+        Encoding::DELTA_BYTE_ARRAY if count > 0 => check_lengths(&values, 2, count)?,
+        _ => {}
+    }
     let page = Page::DataPage {
         buf: values,
         num_values: count as u32,

@@ -38,7 +38,8 @@ impl Finisher {
             if COPIES * bytes <= wanted.size() || wanted.try_resize(COPIES * bytes).is_ok() {
                 continue;
             }
-            if table.group_count() > 1 && level < Grouping::LEVELS {
+            let is_divisible = table.group_count() > 1 || (grouping.counts_sets() && !has_few_groups);
+            if is_divisible && level < Grouping::LEVELS {
                 finer.drain(&mut table)?;
                 wanted.free();
                 needed.free();

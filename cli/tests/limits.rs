@@ -102,3 +102,16 @@ fn an_interrupt_leaves_no_file_behind() {
     assert!(!child.wait().unwrap().success());
     assert_eq!(std::fs::read_dir(scratch.path("")).unwrap().count(), 0);
 }
+
+#[test]
+fn a_disk_that_takes_no_more_spills_is_named() {
+    let scratch = Scratch::new();
+    scratch.write("c.json", "{\"a\": 1}\n".repeat(50_000));
+    let script =
+        "trap '' XFSZ; ulimit -f 8; exec \"$0\" query c.json '[{$sort: {a: 1}}]' --memory-limit 100KiB --temp-dir .";
+    let mut shell = Command::new("sh");
+    let output =
+        shell.args(["-c", script, env!("CARGO_BIN_EXE_aggrow")]).current_dir(scratch.path("")).output().unwrap();
+    assert!(String::from_utf8(output.stderr).unwrap().starts_with("error[39]: cannot spill to .: "));
+    assert_eq!((output.stdout.len(), std::fs::read_dir(scratch.path("")).unwrap().count()), (0, 1));
+}

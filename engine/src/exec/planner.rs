@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use aggrow_document::{Need, Result};
 use aggrow_storage::Collection;
-use aggrow_translator::{Action, Node, Operation, ScanSpec, Slice, Source, Stage};
+use aggrow_translator::{Action, Node, Operation, ScanSpec, Source, Stage};
 use datafusion_expr::LogicalPlan;
 
 use super::documents::Documents;
@@ -28,8 +28,6 @@ use super::{Input, Operator};
 use crate::catalog::Catalog;
 use crate::run::{Spool, Task};
 
-/// A sort is quicker than a top-k that keeps more than this.
-const MAX_LEADERS: usize = 1 << 18;
 /// Generous room for each of the documents that a top-k fetches all at once.
 const BYTES_PER_WINNER: usize = 64 << 10;
 
@@ -86,10 +84,7 @@ impl Planner<'_> {
                 Some(head) => self.node(head, &[]),
                 None => self.node(Slicer(slice), inputs),
             },
-            Action::TopK(order, limit) if limit > MAX_LEADERS => {
-                let sorted = self.node(Sort { order, origin, output }, inputs)?;
-                Ok(self.node_over(Arc::new(Slicer(Slice { skip: 0, limit: Some(limit as u64) })), vec![sorted]))
-            }
+
             Action::TopK(order, limit) => {
                 let winners_fit = limit <= (self.task.resources.memory_limit / BYTES_PER_WINNER).max(1);
                 let seekable =

@@ -3,14 +3,12 @@
 use std::path::PathBuf;
 
 use aggrow::cube::Question;
-use aggrow::{Engine, Query, Result, Settings, error, object, text};
+use aggrow::{Engine, Query, Result, Settings, code, error, object, text};
 use clap::{Args, Subcommand};
 
 use crate::arguments::{Format, ResourceArguments};
 use crate::output;
 use crate::rollup::{DatabaseArgument, print_documents, read};
-
-const NAMESPACE_NOT_FOUND: i32 = 26;
 
 #[derive(Args)]
 pub struct Arguments {
@@ -101,7 +99,7 @@ fn query(arguments: QueryArguments) -> Result<()> {
         let known = text::join(database.cubes()?.iter().map(|cube| cube.name()));
         let hint =
             if known.is_empty() { "`aggrow cube build` makes one".into() } else { format!("the cubes are {known}") };
-        return Err(error!(NAMESPACE_NOT_FOUND, "there is no cube '{cube}'; {hint}"));
+        return Err(error!(code::NAMESPACE_NOT_FOUND, "there is no cube '{cube}'; {hint}"));
     };
     let [cut, drilldown, aggregates] =
         [arguments.cut, arguments.drilldown, arguments.aggregates].map(|items| items.join("|"));

@@ -3,14 +3,11 @@
 use std::path::PathBuf;
 
 use aggrow::text::{self, Purpose};
-use aggrow::{Engine, Error, Object, OwnedValue, Query, Result, Settings, Source, ensure};
+use aggrow::{Engine, Error, Object, OwnedValue, Query, Result, Settings, Source, code, ensure};
 use clap::{Args, Subcommand};
 
 use crate::arguments::{Format, ResourceArguments};
 use crate::output;
-
-const NAMESPACE_NOT_FOUND: i32 = 26;
-const INDEX_NOT_FOUND: i32 = 27;
 
 #[derive(Args)]
 pub struct Arguments {
@@ -84,13 +81,9 @@ pub fn run(arguments: Arguments) -> Result<()> {
             for collection in collections(&database, collection, Settings::default())? {
                 owners.extend(collection.rollups()?.iter().any(|rollup| rollup.name == name).then_some(collection));
             }
-            ensure!(!owners.is_empty(), INDEX_NOT_FOUND, "there is no rollup '{name}'");
+            ensure!(!owners.is_empty(), code::INDEX_NOT_FOUND, "there is no rollup '{name}'");
             let names = text::join(owners.iter().map(|owner| owner.name()));
-            ensure!(
-                owners.len() == 1,
-                aggrow::code::BAD_VALUE,
-                "{names} each have a rollup '{name}'; name the collection too"
-            );
+            ensure!(owners.len() == 1, code::BAD_VALUE, "{names} each have a rollup '{name}'; name the collection too");
             owners[0].drop_rollup(&name)
         }
     }
@@ -117,7 +110,12 @@ fn collections(
     let database = Engine::new(settings)?.database(&database.db)?;
     let mut names = database.collections()?;
     if let Some(name) = name {
-        ensure!(names.contains(&name), NAMESPACE_NOT_FOUND, "{} has no collection '{name}'", database.path().display());
+        ensure!(
+            names.contains(&name),
+            code::NAMESPACE_NOT_FOUND,
+            "{} has no collection '{name}'",
+            database.path().display()
+        );
         names = vec![name];
     }
     names.iter().map(|name| database.collection(name)).collect()

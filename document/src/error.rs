@@ -13,6 +13,8 @@ pub mod code {
     pub const OVERFLOW: i32 = 15;
     pub const ILLEGAL_OPERATION: i32 = 20;
     pub const INVALID_BSON: i32 = 22;
+    pub const NAMESPACE_NOT_FOUND: i32 = 26;
+    pub const INDEX_NOT_FOUND: i32 = 27;
     pub const NON_EXISTENT_PATH: i32 = 29;
     pub const FILE_STREAM_FAILED: i32 = 39;
     pub const NAMESPACE_EXISTS: i32 = 48;

@@ -9,7 +9,6 @@ use crate::rollup::Declaration;
 use crate::run::catching;
 use crate::{Collection, Database, Encode, Query};
 
-const NAMESPACE_NOT_FOUND: i32 = 26;
 /// Each is a rollup, with files of its own.
 const MAX_CUBOIDS: f64 = 512.0;
 const MAX_CELLS: f64 = 50e6;
@@ -38,7 +37,7 @@ impl Database {
 
     /// Drops a cube's cells and its rollups.
     pub fn drop_cube(&self, name: &str) -> Result<()> {
-        let model = self.cube(name)?.ok_or_else(|| error!(NAMESPACE_NOT_FOUND, "there is no cube '{name}'"))?;
+        let model = self.cube(name)?.ok_or_else(|| error!(code::NAMESPACE_NOT_FOUND, "there is no cube '{name}'"))?;
         self.drop_rollups_of(&model)?;
         self.collection(&model.collection())?.remove().map(drop)
     }
@@ -58,7 +57,7 @@ impl Database {
         let (facts, cells) = (self.collection(model.fact())?, self.collection(&model.collection())?);
         facts.check_stored()?;
         let Some(version) = facts.version()? else {
-            fail!(NAMESPACE_NOT_FOUND, "its fact, the collection '{}', does not exist", model.fact())
+            fail!(code::NAMESPACE_NOT_FOUND, "its fact, the collection '{}', does not exist", model.fact())
         };
         check_replaceable(&cells, cells.describe()?.as_ref().map(|cells| &cells.properties))?;
         let (combinations, rows) = (model.cuboid_count(), version.documents());

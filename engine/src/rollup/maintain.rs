@@ -7,7 +7,6 @@ use aggrow_document::{Error, Result, code};
 use aggrow_operators::group::rollup::{KeySet, Sheet, Tally};
 use aggrow_operators::query::Predicate;
 use aggrow_storage::Scan;
-
 use aggrow_storage::stored::{Derived, FileEntry, Manifest, Properties, Transaction};
 
 use super::definition::{Declaration, Definition};

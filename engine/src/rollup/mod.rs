@@ -25,8 +25,6 @@ use crate::run::catching;
 use crate::store::check_takes_writes;
 use crate::{Collection, Object, object};
 
-const NAMESPACE_NOT_FOUND: i32 = 26;
-const INDEX_NOT_FOUND: i32 = 27;
 const MAX_NAME_BYTES: usize = 127;
 /// Each adds files to every commit.
 const MAX_ROLLUPS: usize = 1024;
@@ -116,7 +114,7 @@ impl Collection {
     }
 
     fn has_no_rollup(&self, name: &str) -> crate::Error {
-        error!(INDEX_NOT_FOUND, "'{}' has no rollup '{name}'", self.name())
+        error!(code::INDEX_NOT_FOUND, "'{}' has no rollup '{name}'", self.name())
     }
 
     pub(crate) fn check_stored(&self) -> Result<()> {
@@ -135,7 +133,7 @@ impl Collection {
     /// Changes the declarations and their states in one commit. It fails if a new one's pipeline fails on a document.
     pub(crate) fn revise_rollups(&self, mut revise: impl FnMut(&mut Vec<Declaration>) -> Result<()>) -> Result<()> {
         self.check_stored()?;
-        let absent = || error!(NAMESPACE_NOT_FOUND, "the collection '{}' does not exist", self.name());
+        let absent = || error!(code::NAMESPACE_NOT_FOUND, "the collection '{}' does not exist", self.name());
         self.version()?.ok_or_else(absent)?;
         catching(|| {
             let stored = self.stored()?;

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use aggrow_document::{Need, Result, code};
+use aggrow_document::{Result, code};
 use aggrow_operators::expression::Context;
 use aggrow_storage::Collection;
 use aggrow_storage::shred::GROUP_ROWS;
@@ -23,7 +23,6 @@ const SLIGHT_ROWS: u64 = 30_000;
 pub struct Rewriter<'a> {
     catalog: &'a Catalog,
     task: &'a Arc<Task>,
-
     /// Why no rollup can answer the query, whatever its pipeline.
     obstacle: Option<&'static str>,
     source_count: usize,
@@ -127,12 +126,10 @@ impl<'a> Rewriter<'a> {
             self.notes.push("none is used: the pipeline does not start by grouping".into());
             return Ok(None);
         };
-        let (need, mut misfits): (Need, _) = (query.need(), Vec::new());
+        let (need, mut misfits) = (query.need(), Vec::new());
         for (name, rollup) in rollups {
-            let derivation = match rollup
-                .answer(&query, &need)
-                .and_then(|fit| check_bounded(version.manifest(), rollup).map(|()| fit))
-            {
+            let fit = rollup.answer(&query, &need);
+            let derivation = match fit.and_then(|fit| check_bounded(version.manifest(), rollup).map(|()| fit)) {
                 Ok(derivation) => derivation,
                 Err(reason) => {
                     misfits.push((name, reason));

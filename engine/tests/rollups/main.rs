@@ -18,6 +18,11 @@ fn open(folder: &Path, settings: Settings) -> Collection {
     Engine::new(settings).unwrap().database(folder).unwrap().collection("facts").unwrap()
 }
 
+/// A few padded documents then fill a file, so that sections are built and merged as they are at scale.
+fn with_small_files() -> Settings {
+    Settings { memory_limit: Some(2 << 20), threads: 1.try_into().unwrap(), ..Settings::default() }
+}
+
 fn insert(collection: &Collection, documents: impl IntoIterator<Item = impl AsRef<str>>) {
     let parsed: Vec<_> = documents.into_iter().map(|text| parse(text.as_ref())).collect();
     let documents: Vec<_> = parsed.iter().map(|parsed| document(parsed.get())).collect();

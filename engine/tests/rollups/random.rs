@@ -3,7 +3,7 @@
 use aggrow::{Collection, Existing, Import, Settings, Value};
 use fastrand::Rng;
 
-use crate::{check, declare, document, insert, notes, open, parse};
+use crate::{check, declare, document, insert, notes, open, parse, with_small_files};
 
 const SCALARS: &[&str] = &[
     "1",
@@ -134,7 +134,6 @@ fn some<T: Copy>(random: &mut Rng, choices: &[T], most: usize) -> Vec<T> {
     random.choose_multiple(choices.iter().copied(), count)
 }
 
-/// The padding makes a few documents fill a file, so that sections are merged.
 fn random_document(random: &mut Rng, id: usize, is_odd: bool) -> String {
     let (hour, minute) = (random.u32(..24), random.u32(..60));
     let mut time =
@@ -228,10 +227,7 @@ fn random_pipeline(random: &mut Rng, declared: &Declared) -> String {
 fn run(seed: u64) -> (usize, usize) {
     let (folder, mut random) = (tempfile::tempdir().unwrap(), Rng::with_seed(seed));
     let (database, export) = (folder.path().join("db"), folder.path().join("more.json"));
-    let writer = open(
-        &database,
-        Settings { memory_limit: Some(2 << 20), threads: 1.try_into().unwrap(), ..Settings::default() },
-    );
+    let writer = open(&database, with_small_files());
     let reader = open(
         &database,
         Settings { batch_rows: pick(&mut random, &[7, 8192]).try_into().unwrap(), ..Settings::default() },

@@ -2,7 +2,7 @@
 
 use aggrow::{Object, Settings, Value, object};
 
-use crate::{check_uses, declare, insert, notes, open, results};
+use crate::{check_uses, declare, insert, notes, open, results, with_small_files};
 
 const BY_KEY: &str = "[{$group: {_id: '$k', total: {$sum: '$v'}, first: {$first: '$_id'}, last: {$last: '$_id'}}}]";
 
@@ -14,7 +14,7 @@ fn insert_objects(collection: &aggrow::Collection, objects: impl Iterator<Item =
 #[test]
 fn every_commit_covers_its_files_with_few_sections() {
     let folder = tempfile::tempdir().unwrap();
-    let facts = open(folder.path(), Settings { memory_limit: Some(2 << 20), ..Settings::default() });
+    let facts = open(folder.path(), with_small_files());
     declare(&facts, "by_key", BY_KEY);
     let padding = " ".repeat(20_000);
     for batch in 0..40 {
@@ -91,7 +91,7 @@ fn files_of_other_programs_get_the_import_command() {
 #[test]
 fn damaged_states_fail_a_query_but_no_write() {
     let folder = tempfile::tempdir().unwrap();
-    let facts = open(folder.path(), Settings { memory_limit: Some(2 << 20), ..Settings::default() });
+    let facts = open(folder.path(), with_small_files());
     let add = |id: i32| {
         insert_objects(&facts, std::iter::once(object! {"_id": id, "k": 1, "padding": " ".repeat(200_000)}));
         facts.flush().unwrap();

@@ -18,7 +18,6 @@ use crate::service::Service;
 
 const MAX_PAGE_SIZE: u32 = 10_000;
 const MAX_ANSWER_BYTES: usize = 64 << 20;
-const NOT_FOUND: i32 = 26;
 
 type Parameters = HashMap<String, String>;
 
@@ -91,7 +90,7 @@ fn json(value: &OwnedValue) -> Result<String> {
 
 fn failure(error: &Error) -> (StatusCode, String) {
     let status = match error.code() {
-        NOT_FOUND => StatusCode::NOT_FOUND,
+        code::NAMESPACE_NOT_FOUND => StatusCode::NOT_FOUND,
         code::INTERNAL | code::FILE_STREAM_FAILED | code::DATA_CORRUPTION => StatusCode::INTERNAL_SERVER_ERROR,
         _ => StatusCode::BAD_REQUEST,
     };
@@ -125,7 +124,7 @@ impl Request {
             found.extend(self.service.database(&database)?.cube(name)?.map(|model| (database, model)));
         }
         ensure!(found.len() < 2, code::BAD_VALUE, "several databases have a cube '{name}'; name one with db=");
-        found.pop().ok_or_else(|| error!(NOT_FOUND, "there is no cube '{name}'"))
+        found.pop().ok_or_else(|| error!(code::NAMESPACE_NOT_FOUND, "there is no cube '{name}'"))
     }
 
     fn question(&self, default_size: u32) -> Result<Question> {

@@ -107,7 +107,7 @@ pub fn implied(keys: &[Expr]) -> Option<Expr> {
     let (_, _, unit) = PARTS.iter().take_while(is_given).last()?;
     let options = [Value::Int(1), Value::text(unit), Value::text("sunday"), Value::text(zone)].map(Expr::constant);
     let context = Context::new(Document::EMPTY, Document::EMPTY).ok()?;
-    Expr::call(Operator::named("$dateTrunc")?, [&[date.clone()], &options[..]].concat(), &context).ok()
+    Expr::call(Operator::named("$dateTrunc")?, [std::slice::from_ref(date), &options[..]].concat(), &context).ok()
 }
 
 fn zone_named(name: &str) -> Option<TimeZone> {

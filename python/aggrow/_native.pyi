@@ -1,6 +1,9 @@
 from collections.abc import Mapping, Sequence
 from typing import Any, final
 
+__all__ = ["VERSION", "Batches", "Engine", "Plan", "Source", "Table"]
+__all__ += ["count_pipeline", "distinct_pipeline", "find_pipeline", "main"]
+
 VERSION: str
 
 @final

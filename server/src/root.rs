@@ -28,15 +28,17 @@ const NOT_IN_DATABASE_NAMES: [char; 6] = ['/', '\\', '.', ' ', '"', '\0'];
 const MAX_DATABASE_NAME: usize = 63;
 
 impl Root {
-    pub fn new(folder: Folder) -> Result<Self> {
+    /// A folder that does not exist is created, if it may be written.
+    pub fn new(folder: Folder, is_read_only: bool) -> Result<Self> {
         let (Folder::OfDatabases(given) | Folder::Database(given)) = &folder;
-        let path = match given.starts_with("s3:") {
-            true => given.clone(),
-            false => std::fs::create_dir_all(given)
-                .or_else(|cause| if given.is_file() { Ok(()) } else { Err(cause) })
-                .and_then(|()| given.canonicalize())
-                .map_err(|cause| Error::from(cause).within(given.display()))?,
+        let resolve = || {
+            if !is_read_only && !given.exists() {
+                std::fs::create_dir_all(given)?;
+            }
+            given.canonicalize()
         };
+        let path = if given.starts_with("s3:") { Ok(given.clone()) } else { resolve() };
+        let path = path.map_err(|cause| Error::from(cause).within(given.display()))?;
         let name = path.file_name().unwrap_or("root".as_ref()).to_string_lossy().replace(NOT_IN_DATABASE_NAMES, "_");
         let name = name[..name.floor_char_boundary(MAX_DATABASE_NAME)].to_owned();
         Ok(Self { path, only: matches!(folder, Folder::Database(_)).then_some(name) })

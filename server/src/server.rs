@@ -84,7 +84,7 @@ impl Server {
                 .map_err(|cause| Error::from(cause).within(format_args!("listening on {address}")))
         };
         let (listener, http_listener) = (listen(config.port)?, config.http_port.map(listen).transpose()?);
-        let root = Root::new(config.folder)?;
+        let root = Root::new(config.folder, config.is_read_only)?;
         let service = Service {
             engine: Engine::new(Settings { boundary: root.boundary(), ..config.settings })?,
             root,

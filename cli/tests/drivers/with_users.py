@@ -50,13 +50,15 @@ def test_another_address_needs_users(tmp_path):
 
 def test_roles(serve, users, tmp_path, code_of):
     server = serve("--users", users, tmp_path / "root")
-    with server.connect(username="ada", password=PASSWORD) as writer:
+    with (
+        server.connect(username="ada", password=PASSWORD) as writer,
+        server.connect(username="b=o,b", password=PASSWORD) as reader,
+    ):
         writer.shop.orders.insert_many({"_id": n} for n in range(3))
         cursor = writer.shop.command("find", "orders", batchSize=1)["cursor"]["id"]
-    with server.connect(username="b=o,b", password=PASSWORD) as reader:
         assert {code_of(write) for write in writes(reader.shop)} == {13}
         assert reader.shop.orders.count_documents({}) == 3
-        assert code_of(reader.shop.command, "getMore", cursor, collection="orders") in (13, 43)
+        assert code_of(reader.shop.command, "getMore", cursor, collection="orders") == 13
     with server.connect() as stranger:
         assert stranger.admin.command("ping")["ok"]
         assert code_of(stranger.shop.orders.find_one) == 13

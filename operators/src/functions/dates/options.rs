@@ -96,7 +96,9 @@ pub fn with_all(
 /// Makes a fallback that can fail run only in the rows where `compare` holds of the expression and the value.
 pub fn guard(fallback: &mut Expr, (left, compare, right): (Expr, &str, Value), context: &Context) -> Result<()> {
     let is_needed = call(compare, vec![left, Expr::constant(right)], context)?;
-    *fallback = call("$cond", vec![is_needed, fallback.clone(), Expr::constant(Value::Null)], context)?;
+    let guarded = call("$cond", vec![is_needed, fallback.clone(), Expr::constant(Value::Null)], context)?;
+    // A fallback that is never needed still keeps its operator from being folded.
+    *fallback = if guarded.as_constant().is_some() { Expr::lambda(Vec::new(), guarded) } else { guarded };
     Ok(())
 }
 

@@ -6,6 +6,8 @@ use std::path::{Path, PathBuf};
 use aggrow::{Kind, ReadOptions, Settings, Source};
 use aggrow_datasets::Dataset;
 use clap::{Args, Parser, Subcommand, ValueEnum};
+use tracing_subscriber::filter::{LevelFilter, Targets};
+use tracing_subscriber::prelude::*;
 
 /// Runs MongoDB aggregation pipelines over Parquet
 #[derive(Parser)]
@@ -40,6 +42,8 @@ pub enum Command {
     Rollup(crate::rollup::Arguments),
     /// Build and query cubes
     Cube(crate::cube::Arguments),
+    /// Run parts of pipelines for the commands that have --workers
+    Worker(crate::worker::Arguments),
     /// Write a sample collection
     Generate(GenerateArguments),
 }
@@ -99,6 +103,8 @@ pub struct QueryArguments {
     #[arg(long)]
     pub no_rollups: bool,
     #[command(flatten)]
+    pub cluster: crate::worker::ClusterArguments,
+    #[command(flatten)]
     pub resources: ResourceArguments,
 }
 
@@ -128,6 +134,12 @@ pub struct ImportArguments {
     /// Drop a partition this many days after it ends
     #[arg(long, value_name = "DAYS", requires = "partition_by")]
     pub retain_days: Option<u32>,
+    /// Deal the documents into shards, which workers can hold apart, by the hash of this field
+    #[arg(long, value_name = "FIELD", requires = "shards", conflicts_with = "partition_by")]
+    pub shard_key: Option<String>,
+    /// How many shards to write
+    #[arg(long, value_name = "N", requires = "shard_key")]
+    pub shards: Option<u32>,
     #[command(flatten)]
     pub reading: ReadArguments,
     #[command(flatten)]
@@ -153,6 +165,13 @@ pub struct GenerateArguments {
     /// Make one value in a hundred null, missing or a number of another type, and add rare keys
     #[arg(long)]
     pub untidy: bool,
+}
+
+#[derive(Args)]
+pub struct LogArguments {
+    /// The least important messages to log: error, warn, info or debug
+    #[arg(long, default_value = "info", value_name = "LEVEL")]
+    log: LevelFilter,
 }
 
 #[derive(Args)]
@@ -209,9 +228,13 @@ fn typed_field(text: &str) -> Result<(aggrow::Path, Kind), String> {
 
 impl SourceArguments {
     pub fn source(&self) -> Source {
-        match &self.db {
+        self.within(self.db.as_deref())
+    }
+
+    fn within(&self, database: Option<&Path>) -> Source {
+        match database {
             Some(database) => {
-                Source::Collection { database: database.clone(), name: self.source.to_string_lossy().into() }
+                Source::Collection { database: database.into(), name: self.source.to_string_lossy().into() }
             }
             None => Source::Path(self.source.clone()),
         }
@@ -227,6 +250,25 @@ impl ReadArguments {
             types: self.types.clone(),
             ..ReadOptions::default()
         }
+    }
+}
+
+impl LogArguments {
+    pub fn start(&self) {
+        let ours = Targets::new().with_target("aggrow", self.log).with_default(self.log.min(LevelFilter::WARN));
+        let lines = tracing_subscriber::fmt::layer().with_writer(std::io::stderr).with_target(false);
+        tracing_subscriber::registry().with(lines).with(ours).init();
+    }
+}
+
+impl QueryArguments {
+    /// The folder of a source that is the name of a collection. Workers have only such.
+    pub fn database(&self) -> Option<&Path> {
+        self.source.db.as_deref().or((!self.cluster.workers.is_empty()).then_some(Path::new(".")))
+    }
+
+    pub fn source(&self) -> Source {
+        self.source.within(self.database())
     }
 }
 

@@ -8,6 +8,7 @@ mod query;
 mod rollup;
 mod serve;
 mod table;
+mod worker;
 
 use std::ffi::OsString;
 use std::io::Write;
@@ -40,6 +41,7 @@ fn run(command: Command) -> Result<()> {
         Command::Schema(arguments) => query::schema(&arguments),
         Command::Import(arguments) => import::import(arguments),
         Command::Serve(arguments) => serve::run(arguments),
+        Command::Worker(arguments) => worker::run(arguments),
         Command::User(command) => serve::user(command),
         Command::Rollup(arguments) => rollup::run(arguments),
         Command::Cube(arguments) => cube::run(arguments),

@@ -10,7 +10,7 @@ use crate::output::progress::with_bar;
 use crate::{output, print};
 
 fn plan(arguments: &QueryArguments) -> Result<Plan> {
-    let source = arguments.source.source();
+    let source = arguments.source();
     let mut query = match arguments.pipeline.strip_prefix('@') {
         Some(path) => std::fs::read_to_string(path)
             .map_err(Error::from)
@@ -26,15 +26,16 @@ fn plan(arguments: &QueryArguments) -> Result<Plan> {
     if let Some(collation) = &arguments.collation {
         query.collation = text::parse(collation, Purpose::Query).map_err(|error| error.within("--collation"))?;
     }
-    Engine::new(arguments.resources.settings())?.plan(&query)
+    let workers = arguments.database().map_or(Ok(None), |root| arguments.cluster.connect(root))?;
+    Engine::new(Settings { workers, ..arguments.resources.settings() })?.plan(&query)
 }
 
 pub fn query(arguments: &QueryArguments) -> Result<()> {
     let plan = plan(arguments)?;
     let has_results =
         with_bar(|| plan.progress(), || output::write_results(&plan, arguments.format, arguments.output.as_deref()))?;
-    if !has_results && !plan.is_silent() && stderr().is_terminal() {
-        explain_silence(&plan, &arguments.source.source())?;
+    if !has_results && !plan.is_silent() && stderr().is_terminal() && arguments.cluster.workers.is_empty() {
+        explain_silence(&plan, &arguments.source())?;
     }
     Ok(())
 }

@@ -5,12 +5,13 @@ use std::net::IpAddr;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use aggrow::{Error, Result, code, ensure};
+use aggrow::{Error, Result, Settings, code, ensure};
 use aggrow_server::{Allocator, Config, Folder, Role, Server, Tls, Users};
 use clap::{Args, Subcommand};
 use mimalloc as _;
 
-use crate::arguments::{ReadArguments, ResourceArguments};
+use crate::arguments::{LogArguments, ReadArguments, ResourceArguments};
+use crate::worker::ClusterArguments;
 
 #[derive(Args)]
 pub struct Arguments {
@@ -47,9 +48,10 @@ pub struct Arguments {
     /// Close a cursor that has not been used for this long
     #[arg(long, default_value_t = 600, value_name = "SECONDS")]
     cursor_timeout: u64,
-    /// The least important messages to log: error, warn, info or debug
-    #[arg(long, default_value = "info", value_name = "LEVEL")]
-    log: tracing_subscriber::filter::LevelFilter,
+    #[command(flatten)]
+    log: LogArguments,
+    #[command(flatten)]
+    cluster: ClusterArguments,
     #[command(flatten)]
     reading: ReadArguments,
     #[command(flatten)]
@@ -84,10 +86,12 @@ unsafe extern "C" {
 }
 
 pub fn run(arguments: Arguments) -> Result<()> {
-    tracing_subscriber::fmt().with_writer(std::io::stderr).with_target(false).with_max_level(arguments.log).init();
+    arguments.log.start();
     // Each connection takes a descriptor, and the usual soft limit would leave none for files.
     rlimit::increase_nofile_limit(u64::MAX)?;
     let read_tls = |certificate| Tls::read(certificate, arguments.tls_key.as_deref().unwrap_or(certificate));
+    let workers =
+        arguments.cluster.connect(arguments.db.as_ref().or(arguments.root.as_ref()).expect("one is required"))?;
     let server = Server::bind(Config {
         users: arguments.users.as_deref().map(Users::read).transpose()?,
         tls: arguments.tls_cert.as_deref().map(read_tls).transpose()?,
@@ -98,7 +102,7 @@ pub fn run(arguments: Arguments) -> Result<()> {
         is_read_only: arguments.read_only,
         max_connections: arguments.max_connections,
         cursor_timeout: Duration::from_secs(arguments.cursor_timeout),
-        settings: arguments.resources.settings(),
+        settings: Settings { workers, ..arguments.resources.settings() },
         reading: arguments.reading.options(),
     })?
     .with_allocator(Allocator { trim_thread: || mi_collect(false), trim_process: || mi_collect(true) });

@@ -25,7 +25,7 @@ struct Shared {
     database: Database,
     opened: Mutex<HashMap<String, Arc<Collection>>>,
     reading: Arc<ReadOptions>,
-    drafts: Mutex<Vec<Draft>>,
+    drafts: Arc<Mutex<Vec<Draft>>>,
     /// `None` for the engine's own pipelines.
     user: Option<(Engine, Query)>,
 }
@@ -86,7 +86,7 @@ impl Catalog {
             opened.entry(name.clone()).or_insert(source.clone());
         }
         let (opened, user) = (opened.into(), Some((engine.clone(), query.clone())));
-        let shared = Shared { source, source_name, database, opened, reading, drafts: Mutex::default(), user };
+        let shared = Shared { source, source_name, database, opened, reading, drafts: Arc::default(), user };
         Ok((Self(shared.into()), pipeline))
     }
 
@@ -98,13 +98,35 @@ impl Catalog {
         reading: Arc<ReadOptions>,
     ) -> Self {
         let opened = Mutex::new(source_name.iter().map(|name| (name.clone(), source.clone())).collect());
-        Self(Arc::new(Shared { source, source_name, database, opened, reading, drafts: Mutex::default(), user: None }))
+        Self(Arc::new(Shared { source, source_name, database, opened, reading, drafts: Arc::default(), user: None }))
     }
 
     #[must_use]
     pub fn with(self, name: &str, collection: Collection) -> Self {
         lock(&self.0.opened).insert(name.into(), collection.into());
         self
+    }
+
+    /// The same collections and drafts, in a catalog to which names can be added apart.
+    #[must_use]
+    pub fn fork(&self) -> Self {
+        Self(self.forked().into())
+    }
+
+    fn forked(&self) -> Shared {
+        let Shared { source, source_name, database, opened, reading, drafts, user } = &*self.0;
+        let (source, source_name, database) = (source.clone(), source_name.clone(), database.clone());
+        let (reading, drafts, user) = (reading.clone(), drafts.clone(), user.clone());
+        Shared { source, source_name, database, opened: lock(opened).clone().into(), reading, drafts, user }
+    }
+
+    /// A fork in which a pipeline runs on the collection of this name.
+    pub fn sourced(&self, name: &str) -> Result<Self> {
+        Ok(Self(Shared { source: self.collection(name)?, source_name: Some(name.into()), ..self.forked() }.into()))
+    }
+
+    pub fn source_name(&self) -> Option<&str> {
+        self.0.source_name.as_deref()
     }
 
     pub fn reading(&self) -> &Arc<ReadOptions> {

@@ -9,6 +9,7 @@ use aggrow_storage::Cache;
 use rayon::{ThreadPool, ThreadPoolBuilder};
 
 use crate::pool::Pool;
+use crate::shards::Workers;
 use crate::store::Keeper;
 
 /// How an [`Engine`] uses the machine.
@@ -26,6 +27,8 @@ pub struct Settings {
     pub rewrites: bool,
     /// A canonical path. Symbolic links that lead out of it are not followed, and pipes are not read.
     pub boundary: Option<PathBuf>,
+    /// They run the pipelines over collections of their folder.
+    pub workers: Option<Workers>,
 }
 
 impl Default for Settings {
@@ -37,6 +40,7 @@ impl Default for Settings {
             batch_rows: const { NonZeroUsize::new(8192).unwrap() },
             rewrites: true,
             boundary: None,
+            workers: None,
         }
     }
 }

@@ -14,6 +14,7 @@ mod query;
 pub mod reads;
 pub mod rollup;
 mod run;
+pub mod shards;
 mod source;
 mod store;
 

@@ -15,6 +15,7 @@ use crate::catalog::Catalog;
 use crate::exec::{self, Input};
 use crate::rollup::Rewriter;
 use crate::run::{Task, catching, in_order};
+use crate::shards::Coordinator;
 use crate::store::Draft;
 use crate::{Cancellation, Engine, Reach, Source};
 
@@ -63,8 +64,8 @@ impl Query {
 /// A query that has been checked and planned. It runs once.
 pub struct Plan {
     pub(crate) pipeline: Pipeline,
-    /// Each rollup that it uses, or why it does not.
-    rollups: Vec<String>,
+    /// A section of `explain`: what the workers do, or else each rollup that it uses or why it does not.
+    pub(crate) notes: (&'static str, Vec<String>),
     pub(crate) catalog: Catalog,
     pub(crate) root: Input,
     pub(crate) task: Arc<Task>,
@@ -87,6 +88,9 @@ impl Engine {
             let _watch = query.cancellation.watch();
             let (catalog, pipeline) = Catalog::open(self, query)?;
             let context = Context::new(option(&query.variables, "variables")?, option(&query.collation, "collation")?)?;
+            if let Some(plan) = Coordinator::plan(self, query, &pipeline, &context, &catalog)? {
+                return Ok(plan);
+            }
             let pipeline = Pipeline::parse_over(pipeline.get(), &context, catalog.source().exists())?;
             let pipeline = if self.0.settings.rewrites { pipeline.rewritten() } else { pipeline };
             let task = Arc::new(Task::of_query(self.0.clone(), query).fitted_to(&pipeline, catalog.source()));
@@ -95,7 +99,7 @@ impl Engine {
             let is_slight = answered.as_ref().is_some_and(|answered| rewriter.is_slight(answered));
             let (rollups, task) = (rewriter.notes, if is_slight { task.inline().into() } else { task });
             let root = exec::plan(&answered.as_ref().unwrap_or(&pipeline).lower(), &catalog, &task)?;
-            Ok(Plan { pipeline, rollups, catalog, root, task })
+            Ok(Plan { pipeline, notes: ("Rollups", rollups), catalog, root, task })
         })
     }
 }
@@ -141,9 +145,9 @@ impl Plan {
     fn describe(&self, plan: &DisplayableExecutionPlan) -> String {
         let mut text = String::from("Pipeline\n");
         self.pipeline.stages.iter().for_each(|stage| _ = writeln!(text, "  {}", stage.action));
-        if !self.rollups.is_empty() {
-            text.push_str("\nRollups\n");
-            self.rollups.iter().for_each(|note| _ = writeln!(text, "  {note}"));
+        if let (title, notes @ [_, ..]) = (self.notes.0, &self.notes.1[..]) {
+            _ = writeln!(text, "\n{title}");
+            notes.iter().for_each(|note| _ = writeln!(text, "  {note}"));
         }
         text.push_str("\nPlan\n");
         plan.indent(false).to_string().lines().for_each(|line| _ = writeln!(text, "  {line}"));

@@ -7,7 +7,7 @@ use aggrow_document::{Result, Shape};
 use aggrow_storage::store::Location;
 use aggrow_storage::{Collection, Database, ReadOptions, Supply, locate};
 
-use crate::Engine;
+use crate::{Engine, Settings};
 
 /// A collection to read. A path may also be an `s3://` URL.
 #[derive(Clone, Debug)]
@@ -46,7 +46,10 @@ impl Engine {
     }
 
     pub(crate) fn locate(&self, path: &Path) -> Result<Location> {
-        Ok(Location { boundary: self.0.settings.boundary.as_deref().map(Arc::from), ..Location::parse(path)? })
+        let Settings { boundary, workers, .. } = &self.0.settings;
+        // Within a boundary a database need not exist, and a coordinator needs no folder of its own.
+        let boundary = boundary.as_deref().or(workers.as_ref().map(|_| Path::new("/")));
+        Ok(Location { boundary: boundary.map(Arc::from), ..Location::parse(path)? })
     }
 
     pub(crate) fn reading(&self, options: &ReadOptions) -> Arc<ReadOptions> {

@@ -69,6 +69,7 @@ class Database:
         existing: Literal["refuse", "append", "replace"] = "refuse",
         sort_by: Iterable[str] = (),
         partition_by: str | None = None,
+        shards: tuple[str, int] | None = None,
     ) -> dict[str, int]:
         """Stores exports as `aggrow import` does. Returns how many documents each collection got."""
         files = {
@@ -77,6 +78,7 @@ class Database:
             "existing": existing,
             "sort_by": [sort_by] if isinstance(sort_by, str) else list(sort_by),
             "partition_by": partition_by,
+            "shards": shards,
             "keeps_nulls": self._runner.keeps_nulls,
         }
         return dict(self._runner.engine().import_files(self._path, files))
@@ -90,6 +92,7 @@ def open(
     memory_limit: int | str | None = None,
     temp_dir: Path | None = None,
     threads: int | None = None,
+    workers: Iterable[str] = (),
 ) -> Database:
     """Opens a folder, an `s3://` URL or a mongodump archive. The first write makes a folder that does not exist.
 
@@ -100,9 +103,11 @@ def open(
     :param memory_limit: Bytes, or a size such as "256MiB", beyond which queries spill. The default is half the memory.
     :param temp_dir: Where they spill.
     :param threads: How many threads one query works on. The default is one for each core.
+    :param workers: Each "HOST:PORT" of an `aggrow worker` that has the folder's collections.
     """
     path = absolute(path)
-    runner = Runner(codec_options, nulls, memory_limit, temp_dir, threads)
+    addresses = tuple(workers.split(",") if isinstance(workers, str) else workers)
+    runner = Runner(codec_options, nulls, memory_limit, temp_dir, threads, (addresses, path) if addresses else None)
     folder, name = os.path.split(path)
     if (named := _DATA_FILE.fullmatch(name)) and not os.path.isdir(path):
         runner.register(named[1], path)

@@ -12,17 +12,29 @@ from ._cursor import Cursor
 from ._encoding import Codec, Data, Document, Path, Pipeline, absolute, encode, source_of
 
 
+# The addresses of some workers, and the folder that stands for theirs.
+Cluster = tuple[tuple[str, ...], str]
+
+
 @cache
-def _engine(process: int, memory_limit: str | None, temp_dir: str | None, threads: int | None) -> _native.Engine:
+def _engine(
+    process: int, memory_limit: str | None, temp_dir: str | None, threads: int | None, cluster: Cluster | None
+) -> _native.Engine:
     """Equal settings share one memory limit. A forked process has none of its parent's threads, so it starts anew."""
-    engine = _native.Engine(memory_limit, temp_dir, threads)
+    engine = _native.Engine(memory_limit, temp_dir, threads, cluster)
     atexit.register(lambda: engine.flush() if os.getpid() == process else None)
     return engine
 
 
 class Runner:
     def __init__(
-        self, codec: Codec, nulls: str, memory_limit: int | str | None, temp_dir: Path | None, threads: int | None
+        self,
+        codec: Codec,
+        nulls: str,
+        memory_limit: int | str | None,
+        temp_dir: Path | None,
+        threads: int | None,
+        cluster: Cluster | None = None,
     ) -> None:
         if nulls not in ("missing", "null"):
             raise ValueError(f"nulls must be 'missing' or 'null', not {nulls!r}")
@@ -34,6 +46,7 @@ class Runner:
             None if memory_limit is None else str(memory_limit),
             None if temp_dir is None else absolute(temp_dir),
             threads,
+            cluster,
         )
         self.engine()
 

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use aggrow::{Existing, Import, Settings};
+use aggrow_cluster::Credentials;
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedBytes;
@@ -34,6 +35,7 @@ struct Files {
     existing: String,
     sort_by: Vec<String>,
     partition_by: Option<String>,
+    shards: Option<(String, u32)>,
     keeps_nulls: bool,
 }
 
@@ -43,14 +45,23 @@ pub struct Engine(aggrow::Engine);
 #[pymethods]
 impl Engine {
     #[new]
-    fn new(memory_limit: Option<&str>, temp_dir: Option<PathBuf>, threads: Option<NonZeroUsize>) -> PyResult<Self> {
+    fn new(
+        memory_limit: Option<&str>,
+        temp_dir: Option<PathBuf>,
+        threads: Option<NonZeroUsize>,
+        cluster: Option<(Vec<String>, PathBuf)>,
+    ) -> PyResult<Self> {
         let unreadable =
             |_| PyValueError::new_err("memory_limit must be a number of bytes, or a size such as '256MiB'");
         let memory_limit =
             memory_limit.map(parse_size::parse_size).transpose().map_err(unreadable)?.map(|bytes| bytes as usize);
         let usual = Settings::default();
         let (temp_dir, threads) = (temp_dir.unwrap_or(usual.temp_dir), threads.unwrap_or(usual.threads));
-        aggrow::Engine::new(Settings { memory_limit, temp_dir, threads, ..usual }).map(Self).map_err(failure)
+        let connect = |(addresses, root): (Vec<String>, PathBuf)| {
+            aggrow_cluster::connect(&addresses, &Credentials::from_environment()?, &root)
+        };
+        let workers = cluster.map(connect).transpose().map_err(failure)?;
+        aggrow::Engine::new(Settings { memory_limit, temp_dir, threads, workers, ..usual }).map(Self).map_err(failure)
     }
 
     fn plan(&self, py: Python, source: Source, pipeline: Encoded, options: Options) -> PyResult<Plan> {
@@ -65,7 +76,7 @@ impl Engine {
     }
 
     fn import_files(&self, py: Python, database: PathBuf, files: Files) -> PyResult<Vec<(String, u64)>> {
-        let Files { sources, collection, existing, sort_by, partition_by, keeps_nulls } = files;
+        let Files { sources, collection, existing, sort_by, partition_by, shards, keeps_nulls } = files;
         let existing = match &*existing {
             "refuse" => Existing::Refuse,
             "append" => Existing::Append,
@@ -73,8 +84,17 @@ impl Engine {
             _ => return Err(PyValueError::new_err("existing must be 'refuse', 'append' or 'replace'")),
         };
         let reading = reading(keeps_nulls);
-        let import =
-            Import { sources, database, collection, existing, sort_by, partition_by, reading, ..Import::default() };
+        let import = Import {
+            sources,
+            database,
+            collection,
+            existing,
+            sort_by,
+            partition_by,
+            shards,
+            reading,
+            ..Import::default()
+        };
         let engine = self.0.clone();
         Ok(call(py, move || engine.import(&import))?.into_iter().map(|one| (one.name, one.documents)).collect())
     }

@@ -22,6 +22,8 @@ pub struct Collection {
     bytes_read: Arc<AtomicU64>,
     /// They keep the files of stored collections from being cleaned away.
     versions: Vec<Arc<Version>>,
+    /// Whether it is all of its one version, and nothing else.
+    is_version: bool,
 }
 
 impl Collection {
@@ -38,18 +40,41 @@ impl Collection {
     }
 
     pub(crate) fn of_version(self, version: Arc<Version>) -> Self {
-        Self { versions: vec![version], ..self }
+        Self { versions: vec![version], is_version: true, ..self }
     }
 
     /// The stored collection that this is the whole of.
     pub fn version(&self) -> Option<&Arc<Version>> {
-        self.versions.first().filter(|version| self.versions.len() == 1 && version.part_count() == self.files.len())
+        self.versions.first().filter(|_| self.is_version)
+    }
+
+    /// Whether its documents come from a program or a view, and not from files.
+    pub fn is_computed(&self) -> bool {
+        !self.is_version && self.files.iter().any(|file| file.is_computed())
+    }
+
+    /// One of `count` consecutive parts of about the same size. The caller keeps the whole alive.
+    pub fn slice(&self, index: u32, count: u32) -> Result<Self> {
+        let total: u128 = self.files.iter().map(|file| u128::from(file.size().max(1))).sum();
+        let [from, to] = [index, index + 1].map(|index| (total * u128::from(index) / u128::from(count.max(1))) as u64);
+        let (mut slice, mut start) = (Self::new([]), 0);
+        for file in &self.files {
+            let own = from.saturating_sub(start)..to.saturating_sub(start).min(file.size().max(1));
+            start += file.size().max(1);
+            if !own.is_empty() {
+                slice.files.extend(file.share(own.start..own.end.min(file.size()))?);
+            }
+        }
+        Ok(slice)
     }
 
     /// The documents of one collection after another.
     pub fn concat(collections: impl IntoIterator<Item = Self>) -> Self {
         let mut all = Self::new([]);
-        for Self { files, versions, .. } in collections {
+        for Self { files, versions, is_version, .. } in
+            collections.into_iter().filter(|it| it.is_version || !it.files.is_empty())
+        {
+            all.is_version = is_version && all.files.is_empty() && all.versions.is_empty();
             all.files.extend(files);
             all.versions.extend(versions);
         }

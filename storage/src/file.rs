@@ -1,5 +1,6 @@
 //! One file of a collection. Nothing is read from it until a scan wants it.
 
+use std::ops::Range;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
@@ -16,6 +17,8 @@ use crate::rows::{Held, Rows};
 use crate::stored::{Page, Patches, Summary};
 use crate::{ReadOptions, Supply, guarded};
 
+const ALIGNED_ROWS: usize = 8192;
+
 pub struct DataFile {
     name: Arc<str>,
     size: u64,
@@ -24,6 +27,8 @@ pub struct DataFile {
     amendments: Amendments,
     summary: Option<Arc<Summary>>,
     patches: Option<Patches>,
+    /// Those of a Parquet file that are read.
+    rows: Range<usize>,
     options: Arc<ReadOptions>,
     content: OnceLock<Result<Content>>,
 }
@@ -59,6 +64,7 @@ impl DataFile {
             amendments: Amendments { fields: Vec::new(), types: options.types.clone() },
             summary: None,
             patches: None,
+            rows: 0..usize::MAX,
             options: options.clone(),
             content: OnceLock::new(),
         }
@@ -77,7 +83,38 @@ impl DataFile {
     }
 
     pub(crate) fn buffered(page: Arc<Page>, options: &Arc<ReadOptions>) -> Self {
-        Self { size: page.memory_size() as u64, ..Self::of_content("the write log", Content::Buffered(page), options) }
+        Self::of_content("the write log", Content::Buffered(page.clone()), options).sized(page.memory_size() as u64)
+    }
+
+    pub(crate) fn sized(self, size: u64) -> Self {
+        Self { size, ..self }
+    }
+
+    pub(crate) fn is_computed(&self) -> bool {
+        matches!(self.content.get(), Some(Ok(Content::Supplied(_) | Content::Produced(_))))
+    }
+
+    /// The rows that lie within a range of its bytes, if it is Parquet. Otherwise it goes whole with its middle.
+    pub(crate) fn share(self: &Arc<Self>, bytes: Range<u64>) -> Result<Option<Arc<Self>>> {
+        if bytes == (0..self.size) {
+            return Ok(Some(self.clone()));
+        }
+        let Content::Parquet(file) = self.content()? else {
+            return Ok(bytes.contains(&(self.size / 2)).then(|| self.clone()));
+        };
+        let row = |byte: u64| {
+            let row = (u128::from(byte) * file.rows() as u128 / u128::from(self.size)) as usize;
+            // Whole batches keep the bitmaps of a page aligned.
+            if byte < self.size && file.rows() > 16 * ALIGNED_ROWS { row - row % ALIGNED_ROWS } else { row }
+        };
+        let share =
+            Self::of_content(&self.name, Content::Parquet(file.clone()), &self.options).sized(bytes.end - bytes.start);
+        Ok(Some(Arc::new(Self {
+            rows: row(bytes.start)..row(bytes.end),
+            patches: self.patches.clone(),
+            summary: self.summary.clone(),
+            ..share
+        })))
     }
 
     pub(crate) fn patched(self, patches: Patches) -> Self {
@@ -102,7 +139,7 @@ impl DataFile {
         &self.name
     }
 
-    pub(crate) fn size(&self) -> u64 {
+    pub fn size(&self) -> u64 {
         self.size
     }
 
@@ -168,7 +205,7 @@ impl DataFile {
         let patch = self.patches.as_ref().map(|patches| patches.load(&cache())).transpose()?;
         Ok(match self.content()? {
             Content::Parquet(file) => {
-                let groups = file.row_groups().flat_map(|group| group.split(rows_per_part));
+                let groups = file.row_groups_within(self.rows.clone()).flat_map(|group| group.split(rows_per_part));
                 groups.map(|group| Rows(Held::File(group, patch.clone()))).collect()
             }
             Content::Buffered(page) => vec![Rows(Held::Buffer(page.clone(), self.amendments.clone()))],

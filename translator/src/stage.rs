@@ -101,7 +101,7 @@ pub struct Slice {
 }
 
 impl Pipeline {
-    pub(crate) fn new(source: Source) -> Self {
+    pub fn new(source: Source) -> Self {
         Self { source, stages: Vec::new(), output: Need::Whole, is_silent: false }
     }
 

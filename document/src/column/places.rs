@@ -1,5 +1,6 @@
 //! The places that missing fields keep in their documents, for a later value to take, as they do in MongoDB.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use super::documents::Base;
@@ -99,6 +100,43 @@ impl Column {
             }
         };
         Some(Self { data: Data::Documents(Arc::new(filled)), ..self.clone() })
+    }
+
+    /// Values that BSON can hold: the documents with null in their holes, and a document that names each row's holes.
+    pub fn split_holes(&self) -> [Self; 2] {
+        let mut names = self.names_with_holes();
+        names.sort();
+        names.dedup();
+        if names.is_empty() {
+            return [self.clone(), Self::missing(self.len)];
+        }
+        let mark = |name: &Name| {
+            let holes = &self.places_of(name) & &self.field(name).missing_rows();
+            Field::stored(
+                name.clone(),
+                Self::choose(&holes, &Self::constant(Value::Null, self.len), &Self::missing(self.len)),
+            )
+        };
+        let filled =
+            names.iter().fold(self.clone(), |documents, name| documents.with_holes_filled(name).unwrap_or(documents));
+        [filled, Self::documents(self.len, names.iter().map(mark).collect())]
+    }
+
+    /// Undoes [`Column::split_holes`].
+    #[must_use]
+    pub fn with_holes(self, marks: &Self) -> Self {
+        let (values, mut names) = (marks.values(), BTreeSet::new());
+        for marks in values.iter() {
+            if let Value::Document(marks) = marks {
+                names.extend(marks.entries().map(|(name, _)| name));
+            }
+        }
+        let field = |name: &&str| {
+            let (column, is_kept) = (self.field(name), marks.field(name).missing_rows());
+            Field::holding((*name).into(), Self::choose(&is_kept, &column, &Self::missing(self.len)), &!&is_kept)
+        };
+        let fields: Vec<_> = names.iter().map(field).collect();
+        if fields.is_empty() { self } else { Self::documents_over(self, fields) }
     }
 
     /// Joins documents of any layouts, if assembling them would lose places.

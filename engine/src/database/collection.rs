@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use aggrow_document::{Error, Result, code, ensure, error};
 use aggrow_storage::store::if_found;
-use aggrow_storage::stored::{Custody, Manifest, Properties, Scope, Table, Version};
+use aggrow_storage::stored::{Custody, Manifest, Properties, Scope, Sharding, Table, Version};
 
 use super::{Database, views};
 use crate::run::{Task, catching};
@@ -122,11 +122,12 @@ impl Collection {
                 let mut manifest = latest.clone();
                 revise(&mut manifest.properties)?;
                 let (old, new) = (&latest.properties, &manifest.properties);
-                let layout = |of: &Properties| (of.option("partitionBy").to_string(), views::is_view(of));
+                let layout =
+                    |of: &Properties| (of.option("partitionBy").to_string(), Sharding::of(of), views::is_view(of));
                 ensure!(
                     layout(old) == layout(new),
                     code::ILLEGAL_OPERATION,
-                    "'{}' cannot change its partitions, or whether it is a view",
+                    "'{}' cannot change its partitions or shards, or whether it is a view",
                     self.name
                 );
                 Partitioning::of(new).and_then(|_| views::check(self, new)).map(|()| manifest)

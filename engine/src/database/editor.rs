@@ -11,7 +11,7 @@ use aggrow_storage::stored::{Custody, Found, Scope, Writer};
 use super::Collection;
 use super::lookup::is_plain;
 use crate::run::{catching, interrupted, until_failure};
-use crate::store::{Keeper, Stored, check_takes_writes, file_bytes, storable};
+use crate::store::{Keeper, Stored, check_takes_changes, file_bytes, storable};
 
 /// The only writer of a collection for as long as it lives.
 pub struct Editor<'a> {
@@ -68,7 +68,7 @@ impl<'a> Editor<'a> {
             self.custody = custody.filter(|_| self.writer.is_some());
         }
         let version = self.writer.as_mut().map(Writer::version).transpose()?;
-        version.map_or(Ok(()), |version| check_takes_writes(&version.manifest().properties, &self.stored.name))
+        version.map_or(Ok(()), |version| check_takes_changes(&version.manifest().properties, &self.stored.name))
     }
 
     fn writer(&mut self) -> Result<&mut Writer<'a>> {

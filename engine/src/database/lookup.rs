@@ -1,6 +1,7 @@
 //! Finds documents by `_id`.
 
 use aggrow_document::{Kind, OwnedValue, Result, Value};
+use aggrow_storage::stored::Sharding;
 
 use super::{Collection, views};
 use crate::cube::Mark;
@@ -18,13 +19,17 @@ impl Collection {
     /// A cube computes the cells that it has not stored.
     pub fn look_up(&self, id: Value) -> Result<Option<Vec<OwnedValue>>> {
         let Some(table) = self.table()?.filter(|_| is_plain(id)) else { return Ok(None) };
-        let (properties, found) = catching(|| table.find(id))?.unwrap_or_default();
+        let Some((properties, found)) = catching(|| table.find(id))? else {
+            // Workers may have what is not here.
+            return Ok(self.engine().0.settings.workers.is_none().then(Vec::new));
+        };
         if let Some(cube) = Mark::of(&properties)
             && let Some(query) = cube.query_for(&self.database, id, !found.is_empty())?
         {
             return self.documents(&query).map(Some);
         }
-        Ok((!views::is_view(&properties)).then(|| found.into_iter().map(|found| found.document).collect()))
+        let is_indexed = !views::is_view(&properties) && Sharding::of(&properties)?.is_none();
+        Ok(is_indexed.then(|| found.into_iter().map(|found| found.document).collect()))
     }
 
     /// The documents that match `{_id: {$eq: id}}`, of which only an import can leave several.

@@ -52,7 +52,7 @@ impl View {
     }
 }
 
-fn named_collections<'a>(pipeline: Value<'a>, names: &mut Vec<&'a str>) {
+pub fn named_collections<'a>(pipeline: Value<'a>, names: &mut Vec<&'a str>) {
     let Value::Array(stages) = pipeline else { return };
     let stages =
         stages.values().filter_map(|stage| if let Value::Document(stage) = stage { Some(stage) } else { None });

@@ -26,7 +26,7 @@ use std::sync::Arc;
 use aggrow_document::Result;
 use datafusion_physical_plan::metrics::ExecutionPlanMetricsSet;
 pub use node::Input;
-pub use planner::plan;
+pub use planner::{plan, plan_over};
 pub use streaming::Streaming;
 
 use crate::run::{Flow, Task};

@@ -27,6 +27,10 @@ const MAX_LEVELS: usize = 1000;
 pub struct Input(pub Arc<dyn ExecutionPlan>);
 
 impl Input {
+    pub fn new(operator: Arc<dyn Operator>, inputs: Vec<Self>, task: &Arc<Task>) -> Self {
+        Self(Arc::new(OperatorExec::new(operator, inputs, task.clone())))
+    }
+
     pub fn open(&self, _: &Arc<Task>) -> Result<Flow> {
         self.0.downcast_ref::<OperatorExec>().expect("every node of a plan is ours").shared.open()
     }

@@ -13,7 +13,7 @@ use super::facet::Facet;
 use super::group::Group;
 use super::head::Head;
 use super::join::{GraphJoin, Join, Merger, NarrowableScan};
-use super::node::OperatorExec;
+
 use super::out::Out;
 use super::replay::{Feed, Replay, Shelf};
 use super::scan::Scanner;
@@ -26,13 +26,18 @@ use super::union::Union;
 use super::window::{AutoBucketer, Densifier, Window};
 use super::{Input, Operator};
 use crate::catalog::Catalog;
-use crate::run::{Spool, Task};
+use crate::run::{Flow, Spool, Task};
 
 /// Generous room for each of the documents that a top-k fetches all at once.
 const BYTES_PER_WINNER: usize = 64 << 10;
 
 pub fn plan(logical: &LogicalPlan, catalog: &Catalog, task: &Arc<Task>) -> Result<Input> {
     Planner { catalog, task, feed: None, shelf: None }.plan(logical)
+}
+
+/// Plans a pipeline whose source is given.
+pub fn plan_over(logical: &LogicalPlan, input: Flow, catalog: &Catalog, task: &Arc<Task>) -> Result<Input> {
+    Planner { catalog, task, feed: Some(&Feed::of(input)), shelf: None }.plan(logical)
 }
 
 #[derive(Clone, Copy)]
@@ -173,6 +178,6 @@ impl Planner<'_> {
     }
 
     fn node_over(&self, operator: Arc<dyn Operator>, inputs: Vec<Input>) -> Input {
-        Input(Arc::new(OperatorExec::new(operator, inputs, self.task.clone())))
+        Input::new(operator, inputs, self.task)
     }
 }

@@ -91,6 +91,11 @@ impl Ordinals {
         Self((index as u64) << Self::BITS_WITHIN_MORSEL)
     }
 
+    /// The index of the morsel, and the row within it.
+    pub fn split(ordinal: u64) -> (usize, usize) {
+        ((ordinal >> Self::BITS_WITHIN_MORSEL) as usize, (ordinal % (1 << Self::BITS_WITHIN_MORSEL)) as usize)
+    }
+
     /// The first of the next `count`.
     pub fn take(&mut self, count: usize) -> u64 {
         self.0 += count as u64;

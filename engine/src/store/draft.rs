@@ -2,12 +2,13 @@
 
 use std::sync::Arc;
 
-use aggrow_document::{OwnedValue, Result, code, ensure, fail};
-use aggrow_storage::stored::{FileEntry, Manifest, Properties, Scope, Transaction, Version};
+use aggrow_document::{Column, OwnedValue, Result, code, ensure, fail};
+use aggrow_storage::stored::shards::numbered;
+use aggrow_storage::stored::{FileEntry, Manifest, Properties, Scope, Sharding, Transaction, Version};
 use aggrow_storage::{Collection, Database};
 
-use super::{Partitioning, Stored, check_takes_writes};
-use crate::run::{Flow, Task, in_order};
+use super::{Partitioning, Stored, check_takes_changes, check_takes_writes};
+use crate::run::{Flow, Task, in_order, ready};
 
 /// What becomes of the documents that the collection has when the draft is committed.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -28,6 +29,8 @@ pub struct Draft {
     /// Those that the files are written for. Only `options` among them replace the collection's.
     pub properties: Properties,
     keeps_base: bool,
+    /// How many documents come before the new ones.
+    first_place: u64,
     files: Vec<FileEntry>,
 }
 
@@ -40,12 +43,17 @@ impl Draft {
         }
         let base = target.table.read()?;
         let properties = base.as_ref().map(|base| base.manifest().properties.clone()).unwrap_or_default();
-        check_takes_writes(&properties, name)?;
+        if mode == Mode::Revise {
+            check_takes_changes(&properties, name)
+        } else {
+            check_takes_writes(&properties, name)
+        }?;
+        let first_place = base.as_ref().filter(|_| mode == Mode::Append).map_or(0, |base| base.documents());
         if mode == Mode::Create {
             target.check_absent(base.is_none())?;
         }
         let base = base.filter(|_| mode == Mode::Revise);
-        Ok(Self { transaction, target, mode, base, properties, keeps_base: false, files: Vec::new() })
+        Ok(Self { transaction, target, mode, base, properties, keeps_base: false, first_place, files: Vec::new() })
     }
 
     /// The collection as it was when a revision began.
@@ -53,7 +61,14 @@ impl Draft {
         self.target.files(self.base.as_ref().map_or(&[], |base| &base.manifest().files)).into()
     }
 
-    pub fn write(&mut self, flow: Flow) -> Result<()> {
+    pub fn write(&mut self, mut flow: Flow) -> Result<()> {
+        if Sharding::of(&self.properties)?.is_some() {
+            let mut next = self.first_place + self.rows();
+            let number = move |documents: Result<Column>| {
+                documents.and_then(|documents| numbered(documents, &mut next)).map(ready)
+            };
+            flow = Box::new(in_order(&self.target.task, || Ok(flow), Ok)?.map(number));
+        }
         self.files.extend(self.target.write(flow, &self.properties, &mut self.transaction)?);
         Ok(())
     }
@@ -87,7 +102,7 @@ impl Draft {
     }
 
     pub fn commit(self) -> Result<()> {
-        let Self { transaction, target, mode, base, properties, keeps_base, files } = self;
+        let Self { transaction, target, mode, base, properties, keeps_base, first_place, files } = self;
         let (custody, adds) = (target.table.custody(Scope::Everything)?, mode == Mode::Append || keeps_base);
         let conflict = |is_unchanged: bool| {
             let name = &target.name;
@@ -111,6 +126,10 @@ impl Draft {
             let mut manifest = latest.cloned().unwrap_or_default();
             check_takes_writes(&manifest.properties, &target.name)?;
             if adds {
+                let sharding = Sharding::of(&manifest.properties)?;
+                let documents: u64 = manifest.files.iter().map(FileEntry::documents).sum();
+                conflict(latest.is_none() || sharding == Sharding::of(&properties)?)?;
+                conflict(Sharding::of(&properties)?.is_none() || documents == first_place)?;
                 conflict(
                     latest.is_none() || Partitioning::of(&manifest.properties)? == Partitioning::of(&properties)?,
                 )?;

@@ -6,7 +6,7 @@ use std::sync::mpsc::sync_channel;
 
 use aggrow_document::{Column, Result};
 use aggrow_storage::shred::{Chunk, GROUP_BYTES, GROUP_ROWS, Reader, Size};
-use aggrow_storage::stored::{FileEntry, Transaction};
+use aggrow_storage::stored::{FileEntry, Properties, Sharding, Transaction};
 
 use super::Partitioning;
 use crate::run::{Flow, Task, catching, in_order, worker_thread};
@@ -20,6 +20,33 @@ struct Gathered {
 
 type Partition = Option<i64>;
 
+/// What decides which documents may share a file.
+enum Division {
+    Time(Partitioning),
+    Shards(Sharding),
+}
+
+impl Division {
+    fn of(properties: &Properties) -> Result<Option<Self>> {
+        Ok(Partitioning::of(properties)?.map(Self::Time).or(Sharding::of(properties)?.map(Self::Shards)))
+    }
+
+    fn split(&self, documents: &Column) -> Result<Vec<(Partition, Column)>> {
+        let partitions = match self {
+            Self::Time(partitioning) => partitioning.of_each(documents),
+            Self::Shards(sharding) => {
+                sharding.shards_of(documents)?.into_iter().map(|shard| Some(shard as i64)).collect()
+            }
+        };
+        let mut rows = BTreeMap::<_, Vec<u32>>::new();
+        (0..).zip(partitions).for_each(|(row, partition)| rows.entry(partition).or_default().push(row));
+        let part = |rows: Vec<u32>| {
+            if rows.len() == documents.len() { documents.clone() } else { documents.take(&rows).compacted() }
+        };
+        Ok(rows.into_iter().map(|(partition, rows)| (partition, part(rows))).collect())
+    }
+}
+
 /// How much BSON goes into a file. Two are in memory at a time, and one of those as columns too.
 pub fn file_bytes(task: &Task) -> usize {
     GROUP_BYTES.min(task.resources.memory_limit / 8)
@@ -28,17 +55,23 @@ pub fn file_bytes(task: &Task) -> usize {
 pub fn write(
     task: &Arc<Task>,
     flow: Flow,
-    partitioning: Option<Partitioning>,
+    properties: &Properties,
     transaction: &mut Transaction,
 ) -> Result<Vec<FileEntry>> {
     let (pool, (sender, gathered)) = (task.resources.encoders()?, sync_channel(0));
+    let division = Division::of(properties)?;
+    let is_sharded = matches!(division, Some(Division::Shards(_)));
     let write_one = move |(partition, file): (Partition, Gathered)| {
-        Ok(FileEntry { partition, ..pool.install(|| transaction.write(&file.chunks))? })
+        let written = pool.install(|| match partition.filter(|_| is_sharded) {
+            Some(shard) => transaction.write_shard(&file.chunks, shard),
+            None => transaction.write(&file.chunks),
+        });
+        Ok(FileEntry { partition, ..written? })
     };
     std::thread::scope(|scope| {
         let writer =
             worker_thread().spawn_scoped(scope, || catching(|| gathered.into_iter().map(write_one).collect()))?;
-        let gathering = gather(task, flow, partitioning, move |file| sender.send(file).is_ok());
+        let gathering = gather(task, flow, division, move |file| sender.send(file).is_ok());
         let written = writer.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic));
         gathering.and(written)
     })
@@ -48,11 +81,11 @@ pub fn write(
 fn gather(
     task: &Arc<Task>,
     flow: Flow,
-    partitioning: Option<Partitioning>,
+    division: Option<Division>,
     hand_over: impl Fn((Partition, Gathered)) -> bool,
 ) -> Result<()> {
     let cut = move |batch: Column| {
-        let parts = partitioning.as_ref().map_or_else(|| vec![(None, batch.clone())], |by| by.split(&batch));
+        let parts = division.as_ref().map_or_else(|| Ok(vec![(None, batch.clone())]), |by| by.split(&batch))?;
         let cut = |(partition, documents)| Ok((partition, Chunk::cut(&documents, Reader::Ourselves)?));
         parts.into_iter().map(cut).collect::<Result<Vec<_>>>()
     };
@@ -64,9 +97,9 @@ fn gather(
             (file.size, held) = (file.size + chunk.size(), held + chunk.size().bytes);
             file.chunks.push(chunk);
             reservation.resize(reservation.size().max(3 * held));
-            let due = match file.size.rows >= GROUP_ROWS {
+            let due = match file.size.rows >= GROUP_ROWS || file.size.bytes >= file_bytes(task) {
                 true => Some(partition),
-                false if held < file_bytes(task) => None,
+                false if held < task.resources.memory_limit / 8 => None,
                 false => open.iter().max_by_key(|(_, file)| file.size.bytes).map(|(partition, _)| *partition),
             };
             if let Some(due) = due.and_then(|partition| open.remove_entry(&partition)) {

@@ -1,10 +1,9 @@
 //! Gives documents the `_id` that MongoDB requires of those that it stores.
 
 use aggrow_document::column::Builder;
-use aggrow_document::{Column, Document, Kind, Result, Value, code, ensure, fail, write};
+use aggrow_document::{Column, Document, Result, Value, code, ensure, write};
+use aggrow_operators::update::check_id;
 
-const DOLLAR_PREFIXED_FIELD: i32 = 52;
-const INVALID_ID: i32 = 53;
 const MAX_DEPTH: usize = 180;
 /// The least that a level of nesting takes: a type, an empty name, a size and an end.
 const LEVEL_BYTES: usize = 7;
@@ -15,9 +14,7 @@ pub fn storable<'a>(document: Document<'a>, scratch: &'a mut Vec<u8>) -> Result<
     let (first, second) = (ids.next(), ids.next());
     ensure!(second.is_none(), code::BAD_VALUE, "a document cannot have two _id fields");
     let id = first.map_or_else(|| Value::ObjectId(bson::oid::ObjectId::new().bytes()), |(_, (_, id))| id);
-    let is_allowed = !matches!(id.kind(), Kind::Array | Kind::Regex | Kind::Undefined);
-    ensure!(is_allowed, INVALID_ID, "an _id cannot be of type {}", id.kind());
-    check_names(id)?;
+    check_id(id)?;
     let document = if matches!(first, Some((0, _))) {
         document
     } else {
@@ -44,21 +41,6 @@ fn fits(document: Document, levels: usize) -> bool {
         _ => true,
     };
     document.as_bytes().len() < LEVEL_BYTES * levels || document.values().all(fits_within)
-}
-
-/// Only the leading fields of a DBRef may start with `$`.
-fn check_names(id: Value) -> Result<()> {
-    let (Value::Document(id) | Value::Array(id)) = id else { return Ok(()) };
-    let mut fields = id.fields().map(|(name, value)| (name, value.kind()));
-    let reference = match [fields.next(), fields.next(), fields.next()] {
-        [Some((b"$ref", Kind::String)), Some((b"$id", _)), Some((b"$db", Kind::String))] => 3,
-        [Some((b"$ref", Kind::String)), Some((b"$id", _)), _] => 2,
-        _ => 0,
-    };
-    if let Some((name, _)) = id.entries().skip(reference).find(|(name, _)| name.starts_with('$')) {
-        fail!(DOLLAR_PREFIXED_FIELD, "an _id cannot have a field that starts with $, such as '{name}'");
-    }
-    id.values().try_for_each(check_names)
 }
 
 pub fn with_ids(documents: &Column) -> Result<Column> {

@@ -5,9 +5,10 @@ use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use aggrow_document::{Document, Path, Result, Value, code, ensure, fail};
+use aggrow_document::{Document, Error, Path, Result, Value, code, ensure, fail};
 use aggrow_operators::expression::Context;
 use aggrow_storage::store::Location;
+use aggrow_storage::stored::Sharding;
 use aggrow_storage::{Collection, Database, ReadOptions, dump};
 use aggrow_translator::Pipeline;
 
@@ -32,6 +33,8 @@ pub struct Import {
     pub partition_by: Option<String>,
     /// How long a partition stays after it has ended.
     pub retention: Option<Duration>,
+    /// Deals the documents into so many shards, which workers can hold apart, by the hash of this field.
+    pub shards: Option<(String, u32)>,
     pub reading: ReadOptions,
     pub progress: Progress,
 }
@@ -110,21 +113,24 @@ impl Import {
         members.into_iter().map(job).collect()
     }
 
-    /// Gives a draft the partitions that the import asks for.
+    /// Gives a draft the partitions or shards that the import asks for.
     fn partition(&self, draft: &mut Draft, name: &str) -> Result<()> {
-        let old = Partitioning::of(&draft.properties)?;
+        let layout =
+            |properties: &Properties| Ok::<_, Error>((Partitioning::of(properties)?, Sharding::of(properties)?));
+        let old = layout(&draft.properties)?;
         let seconds = self.retention.map(|retention| retention.as_secs().min(i64::MAX as u64) as i64);
-        if self.partition_by.is_none() && seconds.is_none() {
+        if self.partition_by.is_none() && seconds.is_none() && self.shards.is_none() {
             return Ok(());
         }
         let is_new = self.existing != Existing::Append || draft.properties == Properties::default();
-        let options = object! { "partitionBy": &self.partition_by, "expireAfterSeconds": seconds };
+        let (key, count) = self.shards.clone().map(|(key, count)| (key, i64::from(count))).unzip();
+        let options = object! { "partitionBy": &self.partition_by, "expireAfterSeconds": seconds, "shardKey": key, "shards": count };
         draft.properties.set("options", Value::Document(options.document()));
-        let is_allowed = Partitioning::of(&draft.properties)? == old || is_new;
+        let is_allowed = layout(&draft.properties)? == old || is_new;
         ensure!(
             is_allowed,
             code::ILLEGAL_OPERATION,
-            "'{name}' has other partitions or another retention period; an append keeps those without being told"
+            "'{name}' has other partitions, shards or retention; an append keeps those without being told"
         );
         Ok(())
     }

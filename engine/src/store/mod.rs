@@ -15,4 +15,4 @@ pub use ids::{storable, with_ids};
 pub use import::{Existing, Import, Imported, Progress};
 pub use keeper::Keeper;
 pub use partitioning::Partitioning;
-pub use stored::{Stored, check_takes_writes};
+pub use stored::{Stored, check_takes_changes, check_takes_writes};

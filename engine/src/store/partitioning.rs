@@ -1,10 +1,8 @@
 //! Keeps each file of a collection within one hour, day, month or year of a date field, in UTC.
 
-use std::collections::BTreeMap;
-
 use aggrow_document::calendar::{MILLIS_PER_DAY, Moment, days_from_civil};
 use aggrow_document::{Column, Path, Result, Value, code, ensure, error, fail};
-use aggrow_storage::stored::{FileEntry, Manifest, Properties};
+use aggrow_storage::stored::{FileEntry, Manifest, Properties, Sharding};
 
 #[derive(Clone, PartialEq)]
 pub struct Partitioning {
@@ -37,6 +35,11 @@ impl Partitioning {
             ensure!(retention.is_none(), code::BAD_VALUE, "only a partitioned collection can have a retention period");
             return Ok(None);
         }
+        ensure!(
+            Sharding::of(properties)?.is_none(),
+            code::BAD_VALUE,
+            "a collection has partitions or shards, not both"
+        );
         let miswritten =
             || error!(code::BAD_VALUE, "partition by FIELD:hour, FIELD:day, FIELD:month or FIELD:year, not {written}");
         let (field, unit) = written.as_str().and_then(|text| text.rsplit_once(':')).ok_or_else(miswritten)?;
@@ -75,16 +78,9 @@ impl Partitioning {
         self.of_value(self.path.iter().fold(document, |value, name| step(value, &**name)))
     }
 
-    pub fn split(&self, documents: &Column) -> Vec<(Option<i64>, Column)> {
+    pub fn of_each(&self, documents: &Column) -> Vec<Option<i64>> {
         let dates = self.path.iter().fold(documents.clone(), |column, name| column.field(name));
-        let mut rows = BTreeMap::<_, Vec<u32>>::new();
-        (0..)
-            .zip(dates.outline().values().iter())
-            .for_each(|(row, date)| rows.entry(self.of_value(date)).or_default().push(row));
-        let part = |rows: Vec<u32>| {
-            if rows.len() == documents.len() { documents.clone() } else { documents.take(&rows).compacted() }
-        };
-        rows.into_iter().map(|(partition, rows)| (partition, part(rows))).collect()
+        dates.outline().values().iter().map(|date| self.of_value(date)).collect()
     }
 
     pub fn ends_by(&self, file: &FileEntry, moment: i64) -> bool {
@@ -97,12 +93,12 @@ impl Partitioning {
         self.retention.is_some_and(|retention| self.ends_by(file, now.saturating_sub(retention)))
     }
 
-    /// Puts the files in the order of their partitions, and leaves out those that have expired.
+    /// Puts the files in the order of their partitions or shards, and leaves out those that have expired.
     pub fn arrange(mut manifest: Manifest) -> Result<Manifest> {
         if let Some(partitioning) = Self::of(&manifest.properties)? {
             manifest.files.retain(|file| !partitioning.has_expired(file));
-            manifest.files.sort_by_key(|file| file.partition);
         }
+        manifest.files.sort_by_key(|file| file.partition);
         Ok(manifest)
     }
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use aggrow_document::text::{self, Purpose};
 use aggrow_document::{Document, Result, Value, code, ensure};
 use aggrow_operators::expression::Context;
-use aggrow_storage::stored::{self, Custody, FileEntry, Manifest, Properties, Scope, Table, Transaction};
+use aggrow_storage::stored::{self, Custody, FileEntry, Manifest, Properties, Scope, Sharding, Table, Transaction};
 use aggrow_storage::{Collection, Database, ReadOptions};
 use aggrow_translator::Pipeline;
 
@@ -30,6 +30,16 @@ pub fn check_takes_writes(properties: &Properties, name: &str) -> Result<()> {
         ensure!(matches!(mark, Value::Missing), NOT_SUPPORTED_ON_VIEW, "'{name}' is a {kind}, so it takes no writes");
     }
     Ok(())
+}
+
+/// The places of a sharded collection's documents have no gaps, and its shards may be on other machines.
+pub fn check_takes_changes(properties: &Properties, name: &str) -> Result<()> {
+    ensure!(
+        Sharding::of(properties)?.is_none(),
+        code::ILLEGAL_OPERATION,
+        "'{name}' is sharded, so only an import or $out can write it"
+    );
+    check_takes_writes(properties, name)
 }
 
 /// The fields of the declared indexes.
@@ -74,7 +84,7 @@ impl Stored {
     /// Writes data files, as a collection with these properties has them.
     pub fn write(&self, flow: Flow, properties: &Properties, transaction: &mut Transaction) -> Result<Vec<FileEntry>> {
         transaction.indexed = indexed_paths(properties);
-        files::write(&self.task, flow, Partitioning::of(properties)?, transaction)
+        files::write(&self.task, flow, properties, transaction)
     }
 
     /// As [`Custody::commit`]. The collection's rollups are brought up to date in the same commit.
@@ -89,7 +99,9 @@ impl Stored {
             if matches!(manifest.properties.get("uuid"), Value::Missing) {
                 manifest.properties.set("uuid", Value::Binary(4, &bson::Uuid::new().bytes()));
             }
-            rollup::maintain(self, &mut manifest, transaction)?;
+            let has_both = Sharding::of(&manifest.properties)?.is_some() && matches!(manifest.properties.get("rollups"), Value::Document(all) | Value::Array(all) if !all.is_empty());
+ensure!(!has_both, code::NOT_SUPPORTED, "'{}' cannot have both shards and rollups", self.name);
+rollup::maintain(self, &mut manifest, transaction)?;
             Ok(manifest)
         })
     }

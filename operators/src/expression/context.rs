@@ -43,6 +43,20 @@ impl Context {
         Ok(context)
     }
 
+    /// The variables whose values are settled, `$$NOW` among them.
+    pub fn constants(&self) -> impl Iterator<Item = (&str, Value<'_>)> {
+        self.variables.iter().filter_map(|(name, meaning)| Some((&**name, meaning.as_constant()?)))
+    }
+
+    /// Takes over the constants of another context. Each stands alone in a document, since it may be missing.
+    #[must_use]
+    pub fn with_constants(self, constants: Document) -> Self {
+        constants.entries().fold(self, |context, (name, holder)| match holder {
+            Value::Document(holder) => context.with(name, Expr::constant(holder.get("value"))),
+            _ => context,
+        })
+    }
+
     pub fn collation(&self) -> &Collation {
         &self.collation
     }

@@ -25,7 +25,7 @@ impl Aggregate {
 
 impl Grouping {
     pub fn counts_sets(&self) -> bool {
-        self.aggregates.iter().any(Aggregate::is_counted_set)
+        !self.suspends && self.aggregates.iter().any(Aggregate::is_counted_set)
     }
 }
 

@@ -2,7 +2,7 @@
 
 pub(crate) mod accumulation;
 pub(crate) mod accumulators;
-mod canonical;
+pub(crate) mod canonical;
 mod census;
 pub(crate) mod cutoffs;
 mod fingerprint;
@@ -48,6 +48,8 @@ pub struct Grouping {
     defers: bool,
     /// Whether each document holds the states of a group, and is not a row to add.
     resumes: bool,
+    /// Whether its results are the states of its groups.
+    suspends: bool,
 }
 
 #[derive(Clone, Debug)]

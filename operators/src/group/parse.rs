@@ -57,7 +57,16 @@ impl Grouping {
             }
             _ => (None, vec![id]),
         };
-        Self { keys, key_names, aggregates, order: None, collation: Collation::default(), defers: true, resumes: false }
+        Self {
+            keys,
+            key_names,
+            aggregates,
+            order: None,
+            collation: Collation::default(),
+            defers: true,
+            resumes: false,
+            suspends: false,
+        }
     }
 }
 

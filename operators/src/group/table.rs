@@ -98,6 +98,9 @@ impl<'a> Table<'a> {
         if self.group_count() == 0 {
             return Ok(Column::missing(0));
         }
+        if grouping.suspends {
+            return Ok(super::rollup::pack(self.into_states()));
+        }
         let (keys, results) = self.finish_apart()?;
         Ok(grouping.assemble(&keys, results))
     }

@@ -5,7 +5,9 @@ use std::fmt;
 use aggrow_document::{Column, Document, Kind, Need, Path, Result, Value, fail, write};
 
 use super::Keys;
+use crate::collation::Collation;
 use crate::expression::{Context, Expr, Scope};
+use crate::group::canonical;
 use crate::query::Predicate;
 
 /// A local expression reads only variables, and a foreign one only the foreign document.
@@ -89,6 +91,19 @@ impl Condition {
     /// Whether it gives one key for each document, and no foreign document can make it fail.
     pub fn is_plain(&self) -> bool {
         matches!(self, Self::Equal { foreign, .. } if !foreign.can_fail())
+    }
+
+    pub fn is_of_fields(&self) -> bool {
+        matches!(self, Self::Fields { .. })
+    }
+
+    /// For each local or foreign document, a byte that all its matches share. `None` if one has several keys.
+    pub fn shares(&self, documents: &Column, are_local: bool, collation: &Collation) -> Option<Vec<u8>> {
+        let keys =
+            if are_local { self.local_keys(documents, &Scope::new(documents)) } else { self.foreign_keys(documents) };
+        let Keys { owners: None, values, .. } = keys.ok()?.collated(collation) else { return None };
+        // Undefined matches in ways of its own.
+        (!values.has_kind(|kind| kind == Kind::Undefined).has_true()).then(|| canonical::partition(&[values], 0))
     }
 
     pub fn add_local_need(&self, need: &mut Need) {

@@ -1,5 +1,6 @@
 //! The query language of `$match`: its checked form, and what a planner may ask about it.
 
+mod allowed;
 mod bits;
 mod evaluate;
 mod parse;

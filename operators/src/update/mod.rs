@@ -15,6 +15,7 @@ use aggrow_document::Document;
 
 use self::action::Action;
 pub use self::replace::{Author, replace};
+pub use self::rules::check_id;
 pub use self::seed::{check_upsert_filter, seed, seed_id};
 use crate::collation::Collation;
 

@@ -92,6 +92,16 @@ impl ParquetFile {
         };
         (0..self.footer.metadata.num_row_groups()).map(group).filter(|group| !group.rows.is_empty())
     }
+
+    /// The row groups, cut to some of the file's rows.
+    pub fn row_groups_within(self: &Arc<Self>, rows: Range<usize>) -> impl Iterator<Item = RowGroup> + use<> {
+        let cut = move |before: &mut usize, group: RowGroup| {
+            let [start, end] = [rows.start, rows.end].map(|row| row.saturating_sub(*before).min(group.rows.end));
+            *before += group.rows.end;
+            Some(RowGroup { rows: start..end, ..group })
+        };
+        self.row_groups().scan(0, cut).filter(|group| !group.rows.is_empty())
+    }
 }
 
 impl RowGroup {

@@ -32,7 +32,7 @@ pub struct FileEntry {
     /// The size of its documents as BSON.
     pub bson_bytes: u64,
     pub summary: Arc<Summary>,
-    /// When the period starts that all of its documents are in, if the collection is partitioned by time.
+    /// The shard of all its documents, or when their period starts if the collection is partitioned by time.
     pub partition: Option<i64>,
     pub patch: Option<PatchEntry>,
 }
@@ -95,7 +95,7 @@ impl FileEntry {
             ("bytes", count(self.bytes)),
             ("bsonBytes", count(self.bson_bytes)),
             ("bounds", self.summary.0.get()),
-            ("partition", self.partition.map_or(Value::Missing, Value::Date)),
+            ("partition", self.partition.map_or(Value::Missing, Value::Long)),
             ("patch", self.patch.as_ref().map(patch).unwrap_or_default().get()),
         ])
     }
@@ -117,7 +117,7 @@ impl FileEntry {
             bytes: read_count(file, "bytes")?,
             bson_bytes: read_count(file, "bsonBytes")?,
             summary: Summary(file.get("bounds").into()).into(),
-            partition: if let Value::Date(start) = file.get("partition") { Some(start) } else { None },
+            partition: file.get("partition").as_integer(),
             patch,
         })
     }

@@ -19,6 +19,7 @@ pub struct Patch {
 }
 
 /// Where a file's patch is to be found.
+#[derive(Clone)]
 pub struct Patches {
     pub stored: Option<Location>,
     /// Those of the log.

@@ -8,7 +8,7 @@ use aggrow_document::{Kind, Result, Value};
 
 use super::locator::{Found, Locator, hash_id};
 use super::state::State;
-use super::{Properties, Scope, Version};
+use super::{Properties, Scope, Sharding, Version};
 use crate::store::Location;
 use crate::{Cache, lock};
 
@@ -66,9 +66,14 @@ impl Table {
     }
 
     /// The collection's properties, and its documents with an `_id`. Only imported ones can be several.
+    ///
+    /// Shards have no index, and give none.
     pub fn find(&self, id: Value) -> Result<Option<(Properties, Vec<Found>)>> {
         loop {
             let Some(mut locator) = self.current()?.as_ref().map(|state| self.locator(state)) else { return Ok(None) };
+            if Sharding::of(locator.properties())?.is_some() {
+                return Ok(Some((locator.properties().clone(), Vec::new())));
+            }
             if let Some(found) = self.find_with(&mut locator, id)? {
                 return Ok(Some((locator.properties().clone(), found)));
             }

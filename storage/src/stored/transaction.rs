@@ -16,6 +16,7 @@ use crate::{ReadOptions, parquet};
 
 pub const LEASE: &str = ".lease";
 const DATA: &str = ".parquet";
+const SHARD: &str = ".shard";
 const PATCH: &str = ".patch";
 
 /// Dropping it before a commit removes what it wrote.
@@ -37,7 +38,7 @@ pub fn writer_of(name: &str) -> Option<&str> {
     let is_data = rest
         .strip_prefix('-')
         .and_then(|rest| rest.strip_suffix(DATA).or(rest.strip_suffix(PATCH)))
-        .is_some_and(|number| number.parse::<u32>().is_ok());
+        .is_some_and(|numbers| numbers.splitn(2, SHARD).all(|number| number.parse::<u32>().is_ok()));
     (writer.bytes().all(|byte| byte.is_ascii_hexdigit()) && (is_data || rest == ".draft" || rest == LEASE))
         .then_some(writer)
 }
@@ -77,6 +78,15 @@ impl Transaction {
 
     /// Writes the documents as one file, with a layout of its own.
     pub fn write(&mut self, chunks: &[Chunk]) -> Result<FileEntry> {
+        self.write_named(chunks, DATA)
+    }
+
+    /// The file's name shows its shard, so that the shards can be copied apart.
+    pub fn write_shard(&mut self, chunks: &[Chunk], shard: i64) -> Result<FileEntry> {
+        self.write_named(chunks, &format!("{SHARD}{shard}{DATA}"))
+    }
+
+    fn write_named(&mut self, chunks: &[Chunk], suffix: &str) -> Result<FileEntry> {
         let (mut survey, mut bytes) = (Survey::default(), Vec::new());
         chunks.iter().for_each(|chunk| survey.merge(&chunk.survey));
         let sizes: Vec<_> = chunks.iter().map(Chunk::size).collect();
@@ -88,7 +98,7 @@ impl Transaction {
             &self.indexed,
         )?;
 
-        let (bytes, location) = (Bytes::from(bytes), self.new_file(DATA));
+        let (bytes, location) = (Bytes::from(bytes), self.new_file(suffix));
         let copy = Medium::Copy(Blob::new(bytes.clone(), bytes.len() as u64));
         let file =
             Arc::new(ParquetFile::open(location.name().into(), copy, Amendments::default(), &ReadOptions::default())?);
@@ -113,13 +123,13 @@ impl Transaction {
 
     /// Takes in a file of another collection.
     pub fn adopt(&mut self, folder: &Location, entry: &FileEntry) -> Result<FileEntry> {
-        let mut adopt = |name: &mut String, suffix| {
-            let location = self.new_file(suffix);
+        let mut adopt = |name: &mut String| {
+            let location = self.new_file(&name[name.find('.').unwrap_or_default()..]);
             folder.join(std::mem::replace(name, location.name().into())).duplicate(&location)
         };
         let mut entry = entry.clone();
-        adopt(&mut entry.name, DATA)?;
-        entry.patch.iter_mut().try_for_each(|patch| adopt(&mut patch.name, PATCH))?;
+        adopt(&mut entry.name)?;
+        entry.patch.iter_mut().try_for_each(|patch| adopt(&mut patch.name))?;
         Ok(entry)
     }
 

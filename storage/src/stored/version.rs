@@ -6,8 +6,9 @@ use std::sync::Arc;
 use aggrow_document::{Kind, OwnedValue, Result};
 
 use super::change::malformed;
+use super::shards::Interleaved;
 use super::snapshot::Snapshot;
-use super::{Manifest, Page, Patch, Patches, data_file};
+use super::{Manifest, Page, Patch, Patches, Sharding, data_file};
 use crate::file::DataFile;
 use crate::store::Location;
 use crate::{Cache, Collection, ReadOptions};
@@ -23,11 +24,20 @@ pub struct Version {
     starts: Vec<u64>,
     deleted: u64,
     has_edits: bool,
+    changes: u64,
 }
 
 impl Version {
     pub(super) fn new(snapshot: Arc<Snapshot>) -> Self {
-        Self { snapshot, edits: BTreeMap::new(), pages: Vec::new(), starts: vec![0], deleted: 0, has_edits: false }
+        Self {
+            snapshot,
+            edits: BTreeMap::new(),
+            pages: Vec::new(),
+            starts: vec![0],
+            deleted: 0,
+            has_edits: false,
+            changes: 0,
+        }
     }
 
     /// The same inserts, of the logs that a later manifest has not taken in. They must have had no edits.
@@ -37,12 +47,18 @@ impl Version {
             version.starts.push(version.starts[version.pages.len()] + page.row_count() as u64);
             version.pages.push(page.clone());
         }
+        version.changes = version.inserted();
         version
     }
 
     /// It rises with each commit.
     pub fn number(&self) -> u64 {
         self.snapshot.number
+    }
+
+    /// How many changes its logs have.
+    pub fn changes(&self) -> u64 {
+        self.changes
     }
 
     pub fn folder(&self) -> &Location {
@@ -97,7 +113,14 @@ impl Version {
     }
 
     pub fn collection(self: &Arc<Self>, options: &Arc<ReadOptions>) -> Collection {
-        self.part_of_collection(0..self.part_count(), options).of_version(self.clone())
+        let parts = |options| self.part_of_collection(0..self.part_count(), options);
+        if Sharding::of(&self.manifest().properties) == Ok(None) {
+            return parts(options).of_version(self.clone());
+        }
+        let files = parts(&Arc::new(ReadOptions { cache: options.cache.clone(), ..ReadOptions::default() }));
+        let (size, shards) = (files.byte_size(), Arc::new(Interleaved { version: self.clone(), files }));
+        Collection::new([DataFile::supplied(&self.folder().to_string(), shards, options).sized(size)])
+            .of_version(self.clone())
     }
 
     /// Its parts are its files, and then its pages.
@@ -147,11 +170,13 @@ impl Version {
         let last = self.pages.len() - 1;
         Arc::make_mut(&mut self.pages[last]).push(document);
         self.starts[last + 1] += 1;
+        self.changes += 1;
     }
 
     pub(super) fn set(&mut self, position: u64, document: OwnedValue) -> Result<()> {
         self.deleted += u64::from(document.kind() == Kind::Missing);
         self.has_edits = true;
+        self.changes += 1;
         match (self.page_at(position), self.snapshot.file_at(position)) {
             (Some((page, row)), _) => Arc::make_mut(&mut self.pages[page]).set(row, document),
             (_, Some((file, row))) => Arc::make_mut(self.edits.entry(file).or_default()).set(row, document),

@@ -68,6 +68,16 @@ fn parts(Aggregate { call, need, .. }: &Aggregate) -> Vec<Part> {
     }
 }
 
+/// The columns of a team's state, also where the grouping has taken in a sort.
+pub fn parts_of(grouping: &Grouping, team: &Team) -> Vec<Part> {
+    use Part::*;
+    match (team.function, team.members[0]) {
+        (Function::Several(_), _) => [vec![Value], vec![Values; team.width() - 2], vec![Ordinals, Values]].concat(),
+        (Function::One(_), _) | (_, Member::Key(_)) => [vec![Ordinal], vec![Value; team.width()]].concat(),
+        (_, Member::Aggregate(aggregate)) => parts(&grouping.aggregates[aggregate]),
+    }
+}
+
 /// The columns of a table's states after its keys and their ordinal. The members of a team share the first.
 pub fn slots(grouping: &Grouping) -> Vec<Slot> {
     let mut slots = Vec::new();

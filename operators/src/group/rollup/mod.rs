@@ -7,6 +7,7 @@ mod bins;
 mod derivation;
 mod layout;
 mod numbering;
+mod partial;
 mod tally;
 
 use aggrow_document::column::Field;

@@ -21,6 +21,8 @@ use crate::run::{Block, lock};
 const STAGE_BYTES: usize = 100 << 20;
 /// An operator that can spill gets this part of the pool even when all is taken, so that it goes on at a fair pace.
 const SURE_SHARES: usize = 256;
+/// The allocator keeps what is freed for a while, so blocks count twice up to this much.
+const SLACK_BYTES: usize = 256 << 20;
 
 #[derive(Debug)]
 pub struct Pool {
@@ -73,7 +75,8 @@ impl Pool {
     }
 
     fn make_room(&self) -> Result<()> {
-        while self.in_blocks.load(Relaxed) > self.room() {
+        let with_slack = |bytes: usize| bytes + bytes.min(SLACK_BYTES);
+        while with_slack(self.in_blocks.load(Relaxed)) > self.room() {
             let Some(oldest) = lock(&self.blocks).pop_front() else { break };
             if let Some(Err(error)) = oldest.upgrade().map(|block| block.spill()) {
                 lock(&self.blocks).push_back(oldest);

@@ -11,8 +11,6 @@ use crate::run::{Task, catching};
 use crate::store::{Partitioning, Stored};
 use crate::{Engine, Source};
 
-const NAMESPACE_NOT_FOUND: i32 = 26;
-
 /// A name in a database. Files that we did not write can be read through it, and are never changed.
 #[derive(Clone)]
 pub struct Collection {
@@ -70,7 +68,7 @@ impl Collection {
     }
 
     fn not_found(&self) -> Error {
-        error!(NAMESPACE_NOT_FOUND, "the collection '{}' does not exist", self.name)
+        error!(code::NAMESPACE_NOT_FOUND, "the collection '{}' does not exist", self.name)
     }
 
     /// Runs `work` as the only one who may commit. `None` if there is no such collection.
@@ -144,7 +142,7 @@ impl Collection {
     /// The target takes its place at once. A crash before the old name is dropped leaves both.
     pub fn rename(&self, target: &Self, replaces: bool) -> Result<()> {
         let (old, new) = (self.stored()?, target.stored()?);
-        ensure!(old.table.read()?.is_some(), NAMESPACE_NOT_FOUND, "{}", self.not_found());
+        ensure!(old.table.read()?.is_some(), code::NAMESPACE_NOT_FOUND, "{}", self.not_found());
         let mut transaction = new.begin()?;
         let path = |stored: &Stored| {
             let path = &stored.table.folder().path;

@@ -11,7 +11,6 @@ from . import _native
 from ._cursor import Cursor
 from ._encoding import Codec, Data, Document, Path, Pipeline, absolute, encode, source_of
 
-
 # The addresses of some workers, and the folder that stands for theirs.
 Cluster = tuple[tuple[str, ...], str]
 

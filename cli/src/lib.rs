@@ -7,6 +7,7 @@ mod output;
 mod query;
 mod rollup;
 mod serve;
+mod signals;
 mod table;
 mod worker;
 

@@ -5,7 +5,7 @@ use std::net::IpAddr;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use aggrow::{Error, Result, Settings, code, ensure};
+use aggrow::{Result, Settings, code, ensure};
 use aggrow_server::{Allocator, Config, Folder, Role, Server, Tls, Users};
 use clap::{Args, Subcommand};
 use mimalloc as _;
@@ -111,7 +111,7 @@ pub fn run(arguments: Arguments) -> Result<()> {
     // A second signal does not wait. Acknowledged writes are safe either way.
     let on_signal =
         move || if std::mem::replace(&mut is_stopping, true) { std::process::exit(1) } else { stopper.stop() };
-    ctrlc::set_handler(on_signal).map_err(|cause| Error::new(code::INTERNAL, cause))?;
+    crate::signals::on_stop(on_signal)?;
     let (option, scheme) = if arguments.tls_cert.is_some() { ("/?tls=true", "https") } else { ("", "http") };
     crate::print(format!("listening on mongodb://{}{option}\n", server.address()))?;
     if let Some(address) = server.http_address() {

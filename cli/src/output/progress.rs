@@ -66,6 +66,5 @@ fn handle_interrupts() {
         drop(DRAFT.get().map(std::fs::remove_file));
         std::process::exit(INTERRUPTED);
     };
-    // A process whose signals are ignored, as under `nohup`, keeps them so.
-    ONCE.call_once(|| drop(ctrlc::try_set_handler(tidy)));
+    ONCE.call_once(|| drop(crate::signals::on_stop(tidy)));
 }

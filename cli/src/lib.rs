@@ -1,5 +1,6 @@
 //! The `aggrow` command, which both its own executable and the Python package start.
 
+mod allocator;
 mod arguments;
 mod cube;
 mod import;
@@ -36,6 +37,9 @@ pub fn main(words: impl IntoIterator<Item = OsString>) -> u8 {
 }
 
 fn run(command: Command) -> Result<()> {
+    if !matches!(command, Command::Serve(_) | Command::Worker(_)) {
+        allocator::keep_freed_memory();
+    }
     match command {
         Command::Query(arguments) => query::query(&arguments),
         Command::Explain { query, analyze } => query::explain(&query, analyze),

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use aggrow::{Result, Settings, code, ensure};
-use aggrow_server::{Allocator, Config, Folder, Role, Server, Tls, Users};
+use aggrow_server::{Config, Folder, Role, Server, Tls, Users};
 use clap::{Args, Subcommand};
 use mimalloc as _;
 
@@ -80,11 +80,6 @@ pub struct UserArguments {
     users: PathBuf,
 }
 
-// SAFETY: mimalloc is linked, declares it so, and allows a call on any thread at any time.
-unsafe extern "C" {
-    safe fn mi_collect(force: bool);
-}
-
 pub fn run(arguments: Arguments) -> Result<()> {
     arguments.log.start();
     // Each connection takes a descriptor, and the usual soft limit would leave none for files.
@@ -105,7 +100,7 @@ pub fn run(arguments: Arguments) -> Result<()> {
         settings: Settings { workers, ..arguments.resources.settings() },
         reading: arguments.reading.options(),
     })?
-    .with_allocator(Allocator { trim_thread: || mi_collect(false), trim_process: || mi_collect(true) });
+    .with_allocator(crate::allocator::TRIMMING);
     let stopper = server.stopper();
     let mut is_stopping = false;
     // A second signal does not wait. Acknowledged writes are safe either way.

@@ -9,6 +9,7 @@ pub mod code {
     pub const INTERNAL: i32 = 1;
     pub const BAD_VALUE: i32 = 2;
     pub const FAILED_TO_PARSE: i32 = 9;
+    pub const UNAUTHORIZED: i32 = 13;
     pub const TYPE_MISMATCH: i32 = 14;
     pub const OVERFLOW: i32 = 15;
     pub const ILLEGAL_OPERATION: i32 = 20;

@@ -2,6 +2,7 @@
 
 pub mod calendar;
 pub mod column;
+pub mod cpu;
 mod decimal;
 mod error;
 mod kind;

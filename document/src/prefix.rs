@@ -50,11 +50,23 @@ impl Prefix {
 #[inline(always)]
 pub fn append_range(out: &mut Vec<u8>, bytes: &[u8], start: usize, len: usize) {
     match bytes[start..].first_chunk::<WINDOW>() {
-        Some(window) if len <= WINDOW => {
-            let end = out.len() + len;
-            out.extend_from_slice(window);
-            out.truncate(end);
+        Some(window) if len <= WINDOW => append_part(out, window, len),
+        _ if let (true, Some(window)) = (len <= 2 * WINDOW, bytes[start..].first_chunk::<{ 2 * WINDOW }>()) => {
+            append_part(out, window, len)
         }
-        _ => out.extend_from_slice(&bytes[start..start + len]),
+        _ => append_long(out, &bytes[start..start + len]),
     }
+}
+
+#[inline(always)]
+pub(crate) fn append_part<const N: usize>(out: &mut Vec<u8>, window: &[u8; N], len: usize) {
+    let end = out.len() + len;
+    out.extend_from_slice(window);
+    out.truncate(end);
+}
+
+/// Inlined, it would be merged with the short copy into one call for both.
+#[inline(never)]
+pub(crate) fn append_long(out: &mut Vec<u8>, bytes: &[u8]) {
+    out.extend_from_slice(bytes);
 }

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
 
-use aggrow_document::{Document, OwnedValue, Result, Value, ensure};
+use aggrow_document::{Document, OwnedValue, Result, Value, code, ensure};
 use aggrow_storage::{Collection, Database, ReadOptions};
 use aggrow_translator::Target;
 
@@ -12,8 +12,6 @@ use crate::database::views::{self, View};
 use crate::run::{Task, lock};
 use crate::store::{Draft, Mode};
 use crate::{Engine, Query, Source};
-
-const UNAUTHORIZED: i32 = 13;
 
 /// A query sees one version of each collection, however often it names it.
 #[derive(Clone)]
@@ -174,8 +172,12 @@ impl Catalog {
     pub fn draft(&self, target: &Target, mode: Mode, task: &Arc<Task>) -> Result<Draft> {
         let reach = self.0.user.as_ref().map(|(_, query)| query.reach).unwrap_or_default();
         let database = target.database.as_deref().filter(|name| *name != self.0.database.name());
-        ensure!(!reach.is_read_only, UNAUTHORIZED, "not authorized to write to {target}");
-        ensure!(!reach.is_confined || database.is_none(), UNAUTHORIZED, "not authorized to write to another database");
+        ensure!(!reach.is_read_only, code::UNAUTHORIZED, "not authorized to write to {target}");
+        ensure!(
+            !reach.is_confined || database.is_none(),
+            code::UNAUTHORIZED,
+            "not authorized to write to another database"
+        );
         let database = database.map_or(Ok(self.0.database.clone()), |name| self.0.database.sibling(name))?;
         Draft::begin(&database, &target.collection, mode, task)
     }

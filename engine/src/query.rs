@@ -196,7 +196,12 @@ impl Batch {
     }
 
     pub fn iter(&self) -> impl ExactSizeIterator<Item = Document<'_>> {
-        self.0.iter().map(|value| match value {
+        self.iter_from(0)
+    }
+
+    /// The results from a position on.
+    pub fn iter_from(&self, first: usize) -> impl ExactSizeIterator<Item = Document<'_>> {
+        (first..self.0.iter().len()).map(|row| match self.0.get(row) {
             Value::Document(document) => document,
             _ => unreachable!("every stage gives documents"),
         })

@@ -32,9 +32,10 @@ impl Source {
                 let database = Database(engine.locate(database)?);
                 Ok((database.collection(name, options)?, database))
             }
-            Self::Supplied(supply) => {
-                Ok((Collection::supplied(supply.clone()), Database(Location::parse("".as_ref())?)))
-            }
+            Self::Supplied(supply) => Ok((
+                Collection::supplied("the supplied documents", supply.clone()),
+                Database(Location::parse("".as_ref())?),
+            )),
         }
     }
 }

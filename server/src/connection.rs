@@ -3,12 +3,12 @@
 use std::io::{self, BufReader, Read, Write};
 use std::time::{Duration, Instant};
 
-use aggrow::{Result, ensure};
+use aggrow::{Result, code, ensure};
 use socket2::{SockRef, TcpKeepalive};
 
 use crate::clients::{Client, Seat};
 
-use crate::errors::{self, UNAUTHORIZED};
+use crate::errors::{self};
 use crate::service::Service;
 use crate::wire::{Frame, Header, MAX_MESSAGE_BYTES};
 use crate::{Allocator, commands};
@@ -71,6 +71,10 @@ fn converse(service: &Service, client: &Client, stream: impl Read + Write, alloc
 }
 
 fn check_size(header: Header, limit: usize) -> Result<()> {
-    ensure!(header.body_bytes <= limit, UNAUTHORIZED, "not authorized: authenticate before sending over {limit} bytes");
+    ensure!(
+        header.body_bytes <= limit,
+        code::UNAUTHORIZED,
+        "not authorized: authenticate before sending over {limit} bytes"
+    );
     Ok(())
 }

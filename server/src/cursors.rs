@@ -5,15 +5,17 @@ use std::collections::hash_map::Entry;
 use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
-use aggrow::{Batch, Cancellation, Document, Kind, OwnedValue, Result, Results, ensure, error, write};
+use aggrow::{Batch, Cancellation, Kind, OwnedValue, Result, Results, code, ensure, error, write};
 
-use crate::errors::{CURSOR_NOT_FOUND, UNAUTHORIZED};
+use crate::errors::CURSOR_NOT_FOUND;
 use crate::lock;
 
 /// Each may hold a query's threads, asleep until the client asks for more.
 const MAX_CURSORS: usize = 2000;
 
 const LARGE_BATCH_BYTES: usize = 1 << 20;
+/// For a client that names no size. It stays in the cache, and the client works on one while the next is made.
+pub const STREAMED_BYTES: usize = 2 << 20;
 
 /// The documents of a query that have not been sent. The query runs only a little ahead of them.
 pub struct Stream {
@@ -71,19 +73,19 @@ impl Stream {
         self.results.is_none()
     }
 
-    /// Appends an array of at most `limit` documents. It stays within 16 MiB, unless its only document does not.
-    pub fn write_batch(&mut self, out: &mut Vec<u8>, limit: usize) -> Result<()> {
+    /// Appends an array of at most `limit` documents. It stays within `most_bytes`, unless its only document does not.
+    pub fn write_batch(&mut self, out: &mut Vec<u8>, limit: usize, most_bytes: usize) -> Result<()> {
         let (start, mut count) = (write::begin(out), 0);
         'full: while count < limit && !self.is_finished()? {
             let sent = self.sent;
-            for document in self.batch.iter().flat_map(|batch| batch.iter().skip(sent)).take(limit - count) {
+            for document in self.batch.iter().flat_map(|batch| batch.iter_from(sent)).take(limit - count) {
                 let bytes = document.as_bytes();
-                if count > 0 && out.len() - start + bytes.len() > Document::MAX_BYTES {
+                if count > 0 && out.len() - start + bytes.len() > most_bytes {
                     break 'full;
                 }
                 // Growing by doubling would copy a large batch several times over.
                 if out.len() + bytes.len() > out.capacity().max(LARGE_BATCH_BYTES) {
-                    out.reserve(Document::MAX_BYTES);
+                    out.reserve(most_bytes);
                 }
                 write::field_with(out, itoa::Buffer::new().format(count).as_bytes(), |out| {
                     out.extend_from_slice(bytes);
@@ -125,8 +127,8 @@ impl Cursors {
         let Slot { lease, idle } = open
             .get_mut(&id)
             .ok_or_else(|| error!(CURSOR_NOT_FOUND, "the cursor {id} has ended, expired or been killed"))?;
-        ensure!(lease.user.as_deref() == user, UNAUTHORIZED, "not authorized: the cursor {id} is another user's");
-        ensure!(lease.namespace == namespace, UNAUTHORIZED, "the cursor {id} is on {}", lease.namespace);
+        ensure!(lease.user.as_deref() == user, code::UNAUTHORIZED, "not authorized: the cursor {id} is another user's");
+        ensure!(lease.namespace == namespace, code::UNAUTHORIZED, "the cursor {id} is on {}", lease.namespace);
         let (cursor, _) = idle.take().ok_or_else(|| error!(143, "the cursor {id} is in use"))?;
         Ok((cursor, lease.cancellation.clone()))
     }

@@ -2,11 +2,9 @@
 
 use aggrow::{Document, Error, Object, Value, code, object};
 
-pub const UNAUTHORIZED: i32 = 13;
 pub const INVALID_LENGTH: i32 = 16;
 pub const PROTOCOL_ERROR: i32 = 17;
 pub const AUTHENTICATION_FAILED: i32 = 18;
-pub const NAMESPACE_NOT_FOUND: i32 = 26;
 pub const CURSOR_NOT_FOUND: i32 = 43;
 pub const MAX_TIME_EXPIRED: i32 = 50;
 pub const COMMAND_NOT_FOUND: i32 = 59;

@@ -4,8 +4,6 @@ use std::path::PathBuf;
 
 use aggrow::{Engine, Error, Result, Value, code, ensure};
 
-use crate::errors::UNAUTHORIZED;
-
 /// What a server serves.
 #[derive(Clone, Debug)]
 pub enum Folder {
@@ -74,7 +72,7 @@ impl Root {
 
     pub fn check_writing(&self, database: &str) -> Result<()> {
         let only = self.only.as_deref().unwrap_or(database);
-        ensure!(only == database, UNAUTHORIZED, "not authorized: this server has only the database '{only}'");
+        ensure!(only == database, code::UNAUTHORIZED, "not authorized: this server has only the database '{only}'");
         ensure!(!database.contains('$'), code::INVALID_NAMESPACE, "the name of a database cannot hold a $");
         Ok(())
     }

@@ -5,11 +5,12 @@ use std::sync::atomic::{AtomicI64, Ordering};
 use std::sync::{Arc, LazyLock};
 use std::time::{Instant, SystemTime};
 
-use aggrow::{Cancellation, Database, Engine, OwnedValue, Query, Reach, ReadOptions, Result, Source, Value, ensure};
+use aggrow::{
+    Cancellation, Database, Engine, OwnedValue, Query, Reach, ReadOptions, Result, Source, Value, code, ensure,
+};
 
 use crate::clients::Clients;
 use crate::cursors::Cursors;
-use crate::errors::UNAUTHORIZED;
 use crate::root::{Root, check_collection_name};
 use crate::{Role, Tls, Users};
 
@@ -58,7 +59,7 @@ impl Service {
     }
 
     pub fn check_writing(&self, role: Role, database: &str) -> Result<()> {
-        ensure!(role == Role::ReadWrite, UNAUTHORIZED, "not authorized: this user may only read");
+        ensure!(role == Role::ReadWrite, code::UNAUTHORIZED, "not authorized: this user may only read");
         ensure!(!self.is_read_only, aggrow::code::ILLEGAL_OPERATION, "this server is read-only");
         self.root.check_writing(database)
     }

@@ -1,8 +1,8 @@
 //! The files of a collection, in natural order.
 
-use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, LazyLock};
 
 use aggrow_document::{Need, Result, Shape};
 use aggrow_operators::query::Predicate;
@@ -15,9 +15,13 @@ use crate::stored::Version;
 /// A row group is shared among threads only in pieces of at least this many rows, since each decodes its dictionaries.
 const SMALLEST_PIECE: usize = 1 << 18;
 
-#[derive(Default)]
+type Files = Vec<Arc<DataFile>>;
+
 pub struct Collection {
-    files: Vec<Arc<DataFile>>,
+    /// A query that a rollup answers never looks at them, and a stored collection may have thousands.
+    files: LazyLock<Files, Box<dyn FnOnce() -> Files + Send>>,
+    file_count: usize,
+    byte_size: u64,
     exists: bool,
     bytes_read: Arc<AtomicU64>,
     /// They keep the files of stored collections from being cleaned away.
@@ -26,13 +30,37 @@ pub struct Collection {
     is_version: bool,
 }
 
+impl Default for Collection {
+    fn default() -> Self {
+        let empty = Self::new([]);
+        Self { exists: false, ..empty }
+    }
+}
+
 impl Collection {
     pub(crate) fn new(files: impl IntoIterator<Item = DataFile>) -> Self {
-        Self { files: files.into_iter().map(Arc::new).collect(), exists: true, ..Self::default() }
+        Self::of_files(files.into_iter().map(Arc::new).collect())
     }
 
-    pub fn supplied(supply: Arc<dyn Supply>) -> Self {
-        Self::new([DataFile::supplied("the supplied documents", supply, &Arc::default())])
+    fn of_files(files: Files) -> Self {
+        Self::lazy(files.len(), files.iter().map(|file| file.size()).sum(), move || files)
+    }
+
+    pub(crate) fn lazy(file_count: usize, byte_size: u64, files: impl FnOnce() -> Files + Send + 'static) -> Self {
+        let files = LazyLock::new(Box::new(files) as Box<_>);
+        Self {
+            files,
+            file_count,
+            byte_size,
+            exists: true,
+            bytes_read: Arc::default(),
+            versions: Vec::new(),
+            is_version: false,
+        }
+    }
+
+    pub fn supplied(name: &str, supply: Arc<dyn Supply>) -> Self {
+        Self::new([DataFile::supplied(name, supply, &Arc::default())])
     }
 
     pub fn produced(name: &str, producer: Producer) -> Self {
@@ -57,28 +85,26 @@ impl Collection {
     pub fn slice(&self, index: u32, count: u32) -> Result<Self> {
         let total: u128 = self.files.iter().map(|file| u128::from(file.size().max(1))).sum();
         let [from, to] = [index, index + 1].map(|index| (total * u128::from(index) / u128::from(count.max(1))) as u64);
-        let (mut slice, mut start) = (Self::new([]), 0);
-        for file in &self.files {
+        let (mut slice, mut start) = (Vec::new(), 0);
+        for file in self.files() {
             let own = from.saturating_sub(start)..to.saturating_sub(start).min(file.size().max(1));
             start += file.size().max(1);
             if !own.is_empty() {
-                slice.files.extend(file.share(own.start..own.end.min(file.size()))?);
+                slice.extend(file.share(own.start..own.end.min(file.size()))?);
             }
         }
-        Ok(slice)
+        Ok(Self::of_files(slice))
     }
 
     /// The documents of one collection after another.
     pub fn concat(collections: impl IntoIterator<Item = Self>) -> Self {
-        let mut all = Self::new([]);
-        for Self { files, versions, is_version, .. } in
-            collections.into_iter().filter(|it| it.is_version || !it.files.is_empty())
-        {
-            all.is_version = is_version && all.files.is_empty() && all.versions.is_empty();
-            all.files.extend(files);
-            all.versions.extend(versions);
+        let (mut files, mut versions, mut is_version) = (Vec::new(), Vec::new(), false);
+        for one in collections.into_iter().filter(|one| one.is_version || one.file_count > 0) {
+            is_version = one.is_version && files.is_empty() && versions.is_empty();
+            files.extend_from_slice(one.files());
+            versions.extend(one.versions);
         }
-        all
+        Self { versions, is_version, ..Self::of_files(files) }
     }
 
     /// False for a name that a database does not have. Such a collection reads as empty.
@@ -91,12 +117,12 @@ impl Collection {
     }
 
     pub fn file_count(&self) -> usize {
-        self.files.len()
+        self.file_count
     }
 
     /// The size of the files. A pipe counts as nothing.
     pub fn byte_size(&self) -> u64 {
-        self.files.iter().map(|file| file.size()).sum()
+        self.byte_size
     }
 
     /// About how much of the files has been handed to scans.
@@ -123,7 +149,7 @@ impl Collection {
     /// The types at each path, from the footers that show them all and otherwise from every document.
     pub fn shape(&self) -> Result<Shape> {
         let (mut shape, scan) = (Shape::default(), Scan::new(Predicate::ALWAYS, Need::Whole, 8192));
-        for file in &self.files {
+        for file in self.files() {
             match file
                 .parquet()
                 .filter(|_| !file.is_patched())

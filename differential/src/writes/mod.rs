@@ -8,7 +8,7 @@ use std::net::TcpStream;
 use std::path::PathBuf;
 
 use aggrow::text::{self, Purpose};
-use aggrow::{Result, Value};
+use aggrow::{Result, Value, code};
 
 use self::served::Served;
 use self::step::{Step, agree, essence};
@@ -112,7 +112,7 @@ fn check(steps: &[Step], replies: &[Tree]) -> Result<Option<Disagreement>> {
         let ours = send(&mut served.socket, command)?;
         let is_right = match step {
             Step::Both(_) => agree(theirs, &ours),
-            _ => matches!(ours.get("code").value(), Value::Missing | Value::Int(NAMESPACE_NOT_FOUND)),
+            _ => matches!(ours.get("code").value(), Value::Missing | Value::Int(code::NAMESPACE_NOT_FOUND)),
         };
         if !is_right {
             return Ok(Some(Disagreement { step: index, ours }));
@@ -122,7 +122,6 @@ fn check(steps: &[Step], replies: &[Tree]) -> Result<Option<Disagreement>> {
 }
 
 /// A sequence may compact a collection before anything has created it.
-const NAMESPACE_NOT_FOUND: i32 = 26;
 
 /// Prints as few of the steps as still disagree, and the last replies.
 fn shrink(mongod: &mut TcpStream, mut steps: Vec<Step>, mut last: (Tree, Tree)) -> Result<()> {

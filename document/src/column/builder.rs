@@ -72,18 +72,15 @@ impl Builder {
         Ok(())
     }
 
-    /// The type and BSON payload of a value that was added.
-    #[inline]
-    pub fn raw(&self, row: usize) -> (Kind, &[u8]) {
-        (Kind::from_byte(self.kinds[row]), &self.payloads[self.offsets[row] as usize..self.offsets[row + 1] as usize])
-    }
-
     pub fn memory_size(&self) -> usize {
         self.kinds.capacity() + 8 * self.offsets.capacity() + self.payloads.capacity()
     }
 
     pub fn finish(mut self) -> Column {
-        self.payloads.shrink_to_fit();
+        // Shrinking may copy.
+        if self.payloads.capacity() > self.payloads.len() * 5 / 4 {
+            self.payloads.shrink_to_fit();
+        }
         Column::dynamic(self.kinds, Spans::contiguous(self.offsets.into(), Buffer::from_vec(self.payloads)))
     }
 

@@ -8,6 +8,7 @@ use super::exceptions::ROWS_PER_EXCEPTION;
 use super::gaps::Exceptions;
 use super::{Builder, Column, Data, Entries, Field, Gap, Gaps, Lists, Mask, Spans, spread, uniform};
 use crate::Kind;
+use crate::cpu::vectorized;
 
 /// The payload of one variant of [`Data`] in each of the parts, which all have it.
 macro_rules! each {
@@ -29,6 +30,7 @@ impl Column {
         }
         let parts: Vec<Self> = parts.into_iter().map(Self::flatten).collect();
         Self::concat_typed(&parts, len)
+            .or_else(|| Self::concat_dynamic(&parts))
             .or_else(|| Self::concat_with_holes(&parts))
             .unwrap_or_else(|| Self::concat_assembled(&parts))
     }
@@ -66,6 +68,14 @@ impl Column {
             }
             _ => None,
         }
+    }
+
+    fn concat_dynamic(parts: &[Self]) -> Option<Self> {
+        let parts = parts.iter().map(|part| {
+            if let Data::Dynamic(kinds, payloads) = &part.data { Some((&kinds[..], payloads)) } else { None }
+        });
+        let (kinds, payloads): (Vec<_>, Vec<_>) = parts.collect::<Option<_>>()?;
+        Some(Self::dynamic(kinds.concat(), Spans::concat(payloads.iter().copied())))
     }
 
     fn concat_typed(parts: &[Self], len: usize) -> Option<Self> {
@@ -147,7 +157,15 @@ impl Column {
         if let (Some(marked), Some(unmarked)) = (marked.as_constant(), unmarked.as_constant()) {
             let words = mask.bit_chunks().iter_padded();
             let mut codes = Vec::with_capacity(mask.len() + 64);
-            words.for_each(|word| codes.extend((0..64).map(|bit| (word >> bit & 1) as u32)));
+            let halves = words.flat_map(|word| [word as u32, (word >> 32) as u32]);
+            vectorized(
+                #[inline(always)]
+                || {
+                    for half in halves {
+                        codes.extend_from_slice(&std::array::from_fn::<_, 32, _>(|bit| half >> bit & 1));
+                    }
+                },
+            );
             codes.truncate(mask.len());
             return Self::dictionary(codes, Entries::new(&Self::from_iter([unmarked, marked])));
         }
@@ -161,10 +179,10 @@ impl Column {
                 None => spread.patched(&!mask, unmarked),
             };
         }
-        if let (Data::Dictionary(dictionary), Some(value)) = (&marked.data, unmarked.as_constant())
-            && let Some(merged) = dictionary.spread(mask, value)
+        if let (Data::Dictionary(dictionary), Some(gap)) = (&marked.data, gap)
+            && dictionary.is_worth_a_pass()
         {
-            return merged;
+            return dictionary.entries().spread(dictionary.codes().clone(), mask, gap);
         }
         if let (Data::Dictionary(dictionary), true) = (&marked.data, are_exceptions)
             && dictionary.entries().column().len <= marked.len

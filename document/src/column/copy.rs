@@ -3,6 +3,7 @@
 use arrow_buffer::Buffer;
 
 use super::Spans;
+use crate::prefix::{append_long, append_part};
 
 /// Copying this many bytes of a short string takes no call and no branch, so that cache misses overlap.
 const WINDOW: usize = 64;
@@ -31,12 +32,10 @@ impl Spans {
             return out.extend_from_slice(&self.bytes()[*first as usize..*last as usize]);
         }
         for (bytes, len) in self.windows() {
-            let end = out.len() + len;
             match bytes.first_chunk::<WINDOW>() {
-                Some(window) if len <= WINDOW => out.extend_from_slice(window),
-                _ => out.extend_from_slice(&bytes[..len]),
+                Some(window) if len <= WINDOW => append_part(out, window, len),
+                _ => append_long(out, &bytes[..len]),
             }
-            out.truncate(end);
         }
     }
 }

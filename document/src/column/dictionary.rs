@@ -1,12 +1,12 @@
 //! Columns of codes into a list of values, and work that is done once for each of those values.
 
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 
 use arrow_buffer::ScalarBuffer;
 
-use super::{Column, Data, Mask, spread};
-use crate::{Kind, Value};
+use super::{Column, Data, Gap, Mask, spread};
+use crate::Kind;
 
 /// A dictionary is worth a pass if it has at most this many entries for each row, since later batches share it.
 const ENTRIES_PER_ROW: usize = 16;
@@ -22,6 +22,7 @@ pub struct Dictionary {
 pub struct Entries {
     column: Column,
     has_missing: bool,
+    light_weight: OnceLock<Option<usize>>,
     memos: Mutex<Vec<(MemoKey, Option<Arc<Entries>>)>>,
 }
 
@@ -46,7 +47,7 @@ impl Entries {
     pub fn new(column: &Column) -> Arc<Self> {
         let column = column.flatten();
         let has_missing = column.has_kind(|kind| kind == Kind::Missing).has_true();
-        Arc::new(Self { column, has_missing, memos: Mutex::default() })
+        Arc::new(Self { column, has_missing, light_weight: OnceLock::new(), memos: Mutex::default() })
     }
 
     #[inline]
@@ -56,6 +57,35 @@ impl Entries {
 
     pub(super) fn has_missing(&self) -> bool {
         self.has_missing
+    }
+
+    fn memo(&self, key: MemoKey) -> Option<Option<Arc<Self>>> {
+        self.memos().iter().find(|(known, _)| *known == key).map(|(_, entries)| entries.clone())
+    }
+
+    fn memos(&self) -> MutexGuard<'_, Vec<(MemoKey, Option<Arc<Self>>)>> {
+        self.memos.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Deals the codes out to the marked rows, and a gap to the others, as one more entry that batches share.
+    pub fn spread(self: &Arc<Self>, codes: impl Into<ScalarBuffer<u32>>, marked: &Mask, gap: Gap) -> Column {
+        let (codes, last) = (codes.into(), self.column.len);
+        if codes.len() == marked.len() {
+            return Column::dictionary(codes, self.clone());
+        }
+        let key = if gap == Gap::Null { MemoKey::WITH_NULL } else { MemoKey::WITH_MISSING };
+        let extended = self.memo(key).flatten().unwrap_or_else(|| {
+            let is_value = Mask::collect_bool(last + 1, |code| code != last);
+            let extended = Self::new(&Column::merge(&is_value, &self.column, &Column::constant(gap.value(), 1)));
+            self.memos().push((key, Some(extended.clone())));
+            extended
+        });
+        Column::dictionary(spread(&codes, marked, last as u32), extended)
+    }
+
+    /// The mean weight of an entry, if none is so heavy that it matters which ones the rows use.
+    pub(super) fn light_weight(&self) -> Option<usize> {
+        *self.light_weight.get_or_init(|| self.column.light_weight())
     }
 }
 
@@ -78,30 +108,16 @@ impl Dictionary {
     ///
     /// Returns `None` if the function does, or if the rows are too few to repay the work.
     pub fn map(&self, key: MemoKey, function: impl FnOnce(&Column) -> Option<Column>) -> Option<Column> {
-        let memos = || self.entries.memos.lock().unwrap_or_else(PoisonError::into_inner);
-        let known = memos().iter().find(|(known, _)| *known == key).map(|(_, entries)| entries.clone());
-        let entries = match known {
+        let entries = match self.entries.memo(key) {
             Some(entries) => entries,
             None if !self.is_worth_a_pass() => None,
             None => {
                 let entries = function(&self.entries.column).map(|column| Entries::new(&column));
-                memos().push((key, entries.clone()));
+                self.entries.memos().push((key, entries.clone()));
                 entries
             }
         };
         Some(Column::dictionary(self.codes.clone(), entries?))
-    }
-
-    /// Deals the codes out to the marked rows, and null or missing to the others, as one more entry that batches share.
-    pub(super) fn spread(&self, marked: &Mask, gap: Value) -> Option<Column> {
-        let key = match gap {
-            Value::Null => MemoKey::WITH_NULL,
-            Value::Missing => MemoKey::WITH_MISSING,
-            _ => return None,
-        };
-        let extended = self.map(key, |entries| Some(Column::concat(&[entries.clone(), Column::constant(gap, 1)])))?;
-        let Data::Dictionary(extended) = extended.data else { return None };
-        Some(Column::dictionary(spread(&self.codes, marked, self.entries.column.len as u32), extended.entries))
     }
 
     /// Applies a cheap function to the entries or to the rows, whichever are fewer.

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use super::encode::Header;
 use super::places::Place;
 use super::{Column, Data, Mask, Spans};
 use crate::{Document, Kind, Name, Need, Value};
@@ -24,6 +25,7 @@ pub(super) struct Base {
 #[derive(Clone, Debug)]
 pub struct Field {
     pub name: Name,
+    pub(super) header: Header,
     pub column: Column,
     pub(super) place: Place,
 }
@@ -31,12 +33,16 @@ pub struct Field {
 impl Field {
     /// A field that leaves no trace where it is missing.
     pub fn stored(name: Name, column: Column) -> Self {
-        Self { name, column, place: Place::Nowhere }
+        Self::placed(name, column, Place::Nowhere)
     }
 
     /// A field that a stage computed. MongoDB remembers its position even if it came out missing.
     pub fn computed(name: Name, column: Column) -> Self {
-        Self { name, column, place: Place::Everywhere }
+        Self::placed(name, column, Place::Everywhere)
+    }
+
+    pub(super) fn placed(name: Name, column: Column, place: Place) -> Self {
+        Self { header: Header::new(&name), name, column, place }
     }
 }
 
@@ -52,6 +58,7 @@ impl Documents {
         };
         let field = |field: &Field| Field {
             name: field.name.clone(),
+            header: field.header,
             column: change(&field.column),
             place: place(&field.place),
         };
@@ -169,7 +176,7 @@ impl Column {
             Data::Documents(documents) => {
                 let needed = |field: &Field| {
                     let column = field.column.prune(need.field(&field.name)?);
-                    Some(Field { name: field.name.clone(), column, place: field.place.clone() })
+                    Some(Field { name: field.name.clone(), header: field.header, column, place: field.place.clone() })
                 };
                 let base = documents.base.as_ref().map(|base| Base { column: base.column.prune(need), ..*base });
                 Data::Documents(Arc::new(Documents {

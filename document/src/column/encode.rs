@@ -4,12 +4,29 @@ use arrow_buffer::Buffer;
 
 use super::documents::{Base, Documents, Field};
 use super::{Column, Data, Lists, Spans};
+use crate::prefix::append_range;
 use crate::raw::payload_size;
 use crate::{Document, Kind, Value, write};
 
 impl Column {
     pub(super) fn assemble(&self) -> Self {
-        Self::concat_assembled(std::slice::from_ref(self))
+        Self::concat_assembled(&[self.gathered()])
+    }
+
+    /// Looks up large dictionaries a column at a time. Row by row, each entry would be a cache miss of its own.
+    fn gathered(&self) -> Self {
+        const CACHED_ENTRIES: usize = 512;
+        let data = match &self.data {
+            Data::Documents(documents) => Data::Documents(documents.map(Self::gathered)),
+            Data::Lists(lists) => Data::Lists(lists.with_elements(lists.elements().gathered())),
+            Data::Dictionary(dictionary)
+                if dictionary.entries().column().len > CACHED_ENTRIES && !dictionary.entries().column().is_nested() =>
+            {
+                return self.flatten().compacted();
+            }
+            _ => return self.clone(),
+        };
+        Self { len: self.len, data, gaps: self.gaps.clone() }
     }
 
     /// Appends a row's BSON payload and returns its type.
@@ -37,10 +54,12 @@ impl Column {
             Data::Bool(flags) => put(Kind::Bool, &[flags.value(row).into()]),
             Data::Dynamic(kinds, payloads) => put(Kind::from_byte(kinds[row]), payloads.get(row)),
             Data::String(strings) => {
-                let text = strings.get(row);
-                put(Kind::String, &(text.len() as u32 + 1).to_le_bytes());
-                put(Kind::String, text);
-                put(Kind::String, &[0])
+                let (start, len) =
+                    (strings.start(row) as usize, (strings.bounds().1[row] - strings.start(row)) as usize);
+                put(Kind::String, &(len as u32 + 1).to_le_bytes());
+                append_range(out, strings.bytes(), start, len);
+                out.push(0);
+                Kind::String
             }
             Data::Documents(documents) => documents.encode(row, out),
             Data::Lists(lists) => lists.encode(row, out),
@@ -98,15 +117,33 @@ impl Lists {
     }
 }
 
+/// A short name as it stands in BSON, after a byte for the type. Copying all of it takes no call.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Header([u8; 24]);
+
+impl Header {
+    pub fn new(name: &str) -> Self {
+        let mut bytes = [0; 24];
+        if let Some(room) = bytes.get_mut(1..=name.len()) {
+            room.copy_from_slice(name.as_bytes());
+        }
+        Self(bytes)
+    }
+}
+
 impl Field {
     #[inline(always)]
     fn encode(&self, row: usize, out: &mut Vec<u8>) {
-        write::field_with(
-            out,
-            self.name.as_bytes(),
-            #[inline(always)]
-            |out| self.column.encode_inline(row, out),
-        );
+        let (start, size) = (out.len(), self.name.len() + 2);
+        if size > self.header.0.len() {
+            return write::field_with(out, self.name.as_bytes(), |out| self.column.encode_row(row, out));
+        }
+        out.extend_from_slice(&self.header.0);
+        out.truncate(start + size);
+        match self.column.encode_inline(row, out) {
+            Kind::Missing => out.truncate(start),
+            kind => out[start] = kind as u8,
+        }
     }
 }
 

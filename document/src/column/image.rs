@@ -83,7 +83,7 @@ impl Writer<'_> {
         }
     }
 
-    fn field(&mut self, Field { name, column, place }: &Field) {
+    fn field(&mut self, Field { name, column, place, .. }: &Field) {
         self.sized(name.as_bytes());
         self.column(column);
         match place {
@@ -176,7 +176,7 @@ impl Reader<'_> {
             1 => Place::Everywhere,
             _ => Place::Where(self.column().into()),
         };
-        Field { name, column, place }
+        Field::placed(name, column, place)
     }
 
     fn gaps(&mut self, len: usize) -> Gaps {

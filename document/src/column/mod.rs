@@ -28,7 +28,7 @@ pub use exceptions::Blender;
 pub use gaps::{Gap, Gaps};
 pub use lists::Lists;
 pub use runs::{has_long_runs, runs, spread};
-pub use select::{filter_bits, ranks, rows_of, take_bits};
+pub use select::{filter_bits, gather, ranks, rows_of, take_bits};
 pub use spans::Spans;
 pub use values::Values;
 

@@ -25,7 +25,7 @@ impl Field {
             (true, false) => Place::Everywhere,
             (true, true) => Place::Where(Column::bools(places.clone()).into()),
         };
-        Self { name, column, place }
+        Self::placed(name, column, place)
     }
 
     /// The same field of several batches, end to end.

@@ -24,7 +24,7 @@ pub fn has_long_runs(marked: &Mask) -> bool {
 pub fn spread<T: ArrowNativeType>(mut items: &[T], marked: &Mask, filler: T) -> Vec<T> {
     if !has_long_runs(marked) {
         let mut spread = vec![filler; marked.len()];
-        marked.set_indices().zip(items).for_each(|(row, &item)| spread[row] = item);
+        rows_of(marked).into_iter().zip(items).for_each(|(row, &item)| spread[row as usize] = item);
         return spread;
     }
     let mut spread = Vec::with_capacity(marked.len() + 1);
@@ -45,8 +45,15 @@ impl Column {
             Data::Double(numbers) => Self::doubles(spread(numbers, marked, numbers[0])),
             Data::Date(millis) => Self::dates(spread(millis, marked, millis[0])),
             Data::String(strings) => {
-                let (starts, ends) = strings.bounds();
-                Self::strings(Spans::new(spread(starts, marked, 0), spread(ends, marked, 0), strings.bytes().clone()))
+                // A gap is an empty string after the one before it, which keeps them in order.
+                let (mut starts, mut ends) =
+                    (spread(strings.bounds().0, marked, 0), spread(strings.bounds().1, marked, 0));
+                let mut end = strings.start(0);
+                for row in rows_of(&!marked).into_iter().map(|row| row as usize) {
+                    end = row.checked_sub(1).map_or(end, |before| ends[before]);
+                    (starts[row], ends[row]) = (end, end);
+                }
+                Self::strings(Spans::new(starts, ends, strings.bytes().clone()))
             }
             Data::Bool(flags) if has_long_runs(marked) => {
                 let (mut spread, mut taken) =

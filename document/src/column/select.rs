@@ -1,8 +1,9 @@
 //! Picks rows out of a column.
 
-use arrow_buffer::{ArrowNativeType, ScalarBuffer};
+use arrow_buffer::ScalarBuffer;
 
 use super::{Column, Data, Entries, Mask, uniform};
+use crate::cpu::{extremes, vectorized};
 
 impl Column {
     /// The given rows, in the given order.
@@ -13,12 +14,12 @@ impl Column {
             Data::Dictionary(dictionary) => {
                 return Self::dictionary(gather(dictionary.codes(), rows), dictionary.entries().clone());
             }
-            Data::Dynamic(kinds, payloads) => Data::Dynamic(gather(kinds, rows), payloads.take(rows)),
+            Data::Dynamic(kinds, payloads) => Data::Dynamic(gather(kinds, rows).into(), payloads.take(rows)),
             Data::Bool(flags) => Data::Bool(take_bits(flags, rows)),
-            Data::Int(numbers) => Data::Int(gather(numbers, rows)),
-            Data::Long(numbers) => Data::Long(gather(numbers, rows)),
-            Data::Double(numbers) => Data::Double(gather(numbers, rows)),
-            Data::Date(millis) => Data::Date(gather(millis, rows)),
+            Data::Int(numbers) => Data::Int(gather(numbers, rows).into()),
+            Data::Long(numbers) => Data::Long(gather(numbers, rows).into()),
+            Data::Double(numbers) => Data::Double(gather(numbers, rows).into()),
+            Data::Date(millis) => Data::Date(gather(millis, rows).into()),
             Data::String(strings) => Data::String(strings.take(rows)),
             Data::Documents(documents) => Data::Documents(documents.map(|column| column.take(rows))),
             Data::Lists(lists) => Data::Lists(lists.take(rows)),
@@ -66,18 +67,28 @@ impl Column {
     }
 }
 
-pub(super) fn gather<T: ArrowNativeType>(items: &[T], rows: &[u32]) -> ScalarBuffer<T> {
-    rows.iter().map(|&row| items[row as usize]).collect::<Vec<T>>().into()
+pub fn gather<T: Copy>(items: &[T], rows: &[u32]) -> Vec<T> {
+    // With the rows checked beforehand, the loop is short enough to unroll.
+    let Some((_, highest)) = extremes(rows) else { return Vec::new() };
+    let items = &items[..=highest as usize];
+    // SAFETY: no row is above the highest, which is within the items.
+    rows.iter().map(|&row| unsafe { *items.get_unchecked(row as usize) }).collect()
 }
 
 pub fn take_bits(bits: &Mask, rows: &[u32]) -> Mask {
     if bits.len() <= 64 * rows.len() && !(bits.has_true() && bits.has_false()) {
         return uniform(bits.has_true(), rows.len());
     }
-    // A dictionary's gaps are its last entries.
-    let leading = if bits.len() <= 64 * rows.len() { bits.count_set_bits() } else { 0 };
-    if leading > 0 && !bits.slice(0, leading).has_false() {
-        return Column::pack(rows, |row| row < leading as u32);
+    // One value or a range of them marks a run of a dictionary's entries, as do its gaps, which come last.
+    if bits.len() <= 64 * rows.len() {
+        let (first, count) = (bits.set_indices().next().unwrap_or_default(), bits.count_set_bits());
+        if !bits.slice(first, count).has_false() {
+            return Column::pack(rows, move |row| row.wrapping_sub(first as u32) < count as u32);
+        }
+    }
+    if bits.len() <= 32 {
+        let word = bits.bit_chunks().remainder_bits() as u32;
+        return Column::pack(rows, move |row| word >> (row % 32) & 1 != 0);
     }
     let (bytes, offset) = (bits.values(), bits.offset());
     Column::pack(rows, |row| {
@@ -109,16 +120,36 @@ pub fn rows_of(marked: &Mask) -> Vec<u32> {
         rows.truncate(count);
         return rows;
     }
-    let mut rows = Vec::with_capacity(count + 1);
-    for (index, mut word) in marked.bit_chunks().iter_padded().enumerate() {
-        rows.extend((0..word.count_ones()).map(|_| {
-            let row = 64 * index as u32 + word.trailing_zeros();
-            word &= word - 1;
-            row
-        }));
-    }
+    // Eight rows are written for each byte, and the next byte's overwrite those that it does not have.
+    let (mut rows, mut len) = (vec![0; count + 64], 0);
+    vectorized(
+        #[inline(always)]
+        || {
+            for (word, first) in marked.bit_chunks().iter_padded().zip((0u32..).step_by(64)) {
+                let (rows, mut filled) = (&mut rows[len..len + 64], 0);
+                for (byte, first) in word.to_le_bytes().into_iter().zip((first..).step_by(8)) {
+                    rows[filled..filled + 8].copy_from_slice(&SET_BITS[usize::from(byte)].map(|bit| first + bit));
+                    filled += byte.count_ones() as usize;
+                }
+                len += filled;
+            }
+        },
+    );
+    rows.truncate(count);
     rows
 }
+
+/// For each byte, the positions of its set bits.
+static SET_BITS: [[u32; 8]; 256] = {
+    let (mut table, mut byte) = ([[0; 8]; 256], 1usize);
+    while byte < 256 {
+        let highest = byte.ilog2();
+        table[byte] = table[byte - (1 << highest)];
+        table[byte][byte.count_ones() as usize - 1] = highest;
+        byte += 1;
+    }
+    table
+};
 
 /// The bits in the marked rows.
 pub fn filter_bits(bits: &Mask, marked: &Mask) -> Mask {

@@ -61,19 +61,33 @@ impl Spans {
         self.starts[row]
     }
 
-    pub(super) fn bounds(&self) -> (&[u64], &[u64]) {
+    /// The buffer up to the end of the last string, if the strings lie in order and fill at least half of their part.
+    pub fn packed(&self) -> Option<&[u8]> {
+        let (first, end) = (*self.starts.first()?, *self.ends.last()?);
+        let is_in_order =
+            self.ends.iter().zip(&self.starts[1..]).fold(true, |so_far, (end, next)| so_far & (end <= next));
+        (is_in_order && end - first <= 2 * self.weight_of(0..self.len()) as u64).then(|| &self.bytes[..end as usize])
+    }
+
+    /// Where each string starts in the buffer, and where it ends.
+    pub fn bounds(&self) -> (&[u64], &[u64]) {
         (&self.starts, &self.ends)
     }
 
-    pub(super) fn bytes(&self) -> &Buffer {
+    pub fn bytes(&self) -> &Buffer {
         &self.bytes
     }
 
     pub(super) fn take(&self, rows: &[u32]) -> Self {
-        Self { starts: gather(&self.starts, rows), ends: gather(&self.ends, rows), bytes: self.bytes.clone() }
+        Self {
+            starts: gather(&self.starts, rows).into(),
+            ends: gather(&self.ends, rows).into(),
+            bytes: self.bytes.clone(),
+        }
     }
 
-    pub(super) fn slice(&self, start: usize, len: usize) -> Self {
+    #[must_use]
+    pub fn slice(&self, start: usize, len: usize) -> Self {
         Self { starts: self.starts.slice(start, len), ends: self.ends.slice(start, len), bytes: self.bytes.clone() }
     }
 

@@ -1,6 +1,9 @@
 //! Reads a column value by value, and tests each of its values.
 
+use wide::i8x16;
+
 use super::{Column, Data, Entries, Mask, take_bits, uniform};
+use crate::cpu::vectorized;
 use crate::{Document, Kind, Value};
 
 /// A column in which documents and arrays are assembled, so that every row can be borrowed as a [`Value`].
@@ -176,15 +179,21 @@ impl Column {
         }
     }
 
-    /// A bit for each item. Going through bytes lets the tests vectorise, and a multiplication gathers eight of them.
+    /// A bit for each item. Going through bytes lets the tests vectorise.
     #[inline]
     pub fn pack<T: Copy>(items: &[T], test: impl Fn(T) -> bool) -> Mask {
-        let word = |items: &[T]| {
-            let mut flags = [0u8; 64];
-            flags.iter_mut().zip(items).for_each(|(flag, &item)| *flag = test(item).into());
-            let byte = |flags: &[u8; 8]| u64::from_le_bytes(*flags).wrapping_mul(0x0102_0408_1020_4080) >> 56;
-            flags.as_chunks().0.iter().rev().fold(0, |word, flags| word << 8 | byte(flags))
-        };
-        Mask::new(items.chunks(64).map(word).collect::<Vec<u64>>().into(), 0, items.len())
+        let mut words = vec![0u64; items.len().div_ceil(64)];
+        vectorized(
+            #[inline(always)]
+            || {
+                for (word, items) in words.iter_mut().zip(items.chunks(64)) {
+                    let mut flags = [0i8; 64];
+                    flags.iter_mut().zip(items).for_each(|(flag, &item)| *flag = -i8::from(test(item)));
+                    let bits = |flags: &[i8; 16]| u64::from(i8x16::from(*flags).to_bitmask());
+                    *word = flags.as_chunks().0.iter().rfold(0, |word, flags| word << 16 | bits(flags));
+                }
+            },
+        );
+        Mask::new(words.into(), 0, items.len())
     }
 }

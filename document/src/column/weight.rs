@@ -32,6 +32,15 @@ impl Column {
         data + values.weight_of(before(rows.start)..before(rows.end))
     }
 
+    /// The mean weight of a row, if it is text and no row weighs much more.
+    pub(super) fn light_weight(&self) -> Option<usize> {
+        const LIGHT_BYTES: u64 = 64;
+        let (Data::String(strings), Some(_)) = (&self.data, self.kind()) else { return None };
+        let (starts, ends) = strings.bounds();
+        let bits = starts.iter().zip(ends).fold(0, |bits, (start, end)| bits | (end - start));
+        self.weight().checked_div(self.len).filter(|_| bits < LIGHT_BYTES)
+    }
+
     /// The column in slices with their weights. None weighs over twice `bytes`, unless it is a single row.
     pub fn pieces(&self, bytes: usize) -> impl Iterator<Item = (Self, usize)> {
         let cuts = cut(self.len, bytes, |rows| self.weight_of(rows)).into_iter();
@@ -61,7 +70,7 @@ fn cut(len: usize, bytes: usize, weigh: impl Fn(Range<usize>) -> usize) -> Vec<(
 }
 
 impl Spans {
-    fn weight_of(&self, rows: Range<usize>) -> usize {
+    pub(super) fn weight_of(&self, rows: Range<usize>) -> usize {
         let total = |bounds: &[u64]| bounds[rows.clone()].iter().sum::<u64>() as usize;
         8 * rows.len() + total(self.bounds().1) - total(self.bounds().0)
     }
@@ -72,6 +81,11 @@ impl Dictionary {
         let (entries, codes) = (self.entries().column(), self.codes()[rows].iter().map(|&code| code as usize));
         let of_entry = |code| entries.weight_of(code..code + 1);
         match &entries.data {
+            _ if self.is_worth_a_pass()
+                && let Some(weight) = self.entries().light_weight() =>
+            {
+                weight * codes.len()
+            }
             Data::Int(_) | Data::Long(_) | Data::Double(_) | Data::Date(_) if entries.kind().is_some() => {
                 8 * codes.len()
             }

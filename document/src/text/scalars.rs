@@ -99,7 +99,7 @@ fn exported_date(text: &[u8]) -> Option<i64> {
     let (year, month, day) = (number(&[y0, y1, y2, y3])?, number(&[m0, m1])?, number(&[d0, d1])?);
     let (hour, minute, second) = (number(&[h0, h1])?, number(&[n0, n1])?, number(&[s0, s1])?);
     let is_valid = (1..=12).contains(&month)
-        && (1..=days_in_month(year, month)).contains(&day)
+        && ((1..=28).contains(&day) || (1..=days_in_month(year, month)).contains(&day))
         && hour < 24
         && minute.max(second) < 60;
     is_valid.then(|| {

@@ -157,7 +157,7 @@ impl<'a> Rewriter<'a> {
 
     fn starting_with(&mut self, Answer { stage, states, .. }: Answer, pipeline: &Pipeline) -> Pipeline {
         let stages = [&[stage], &pipeline.stages[streaming_len(&pipeline.stages) + 1..]].concat();
-        let source = self.register(Collection::supplied(Arc::new(states)));
+        let source = self.register(Collection::supplied("the rollup", Arc::new(states)));
         Pipeline { source, stages, output: pipeline.output.clone(), ..*pipeline }
     }
 

@@ -14,13 +14,8 @@ pub const PARTITIONS: usize = 256;
 /// Dealing this much at a time gives each partition a page that is worth a read.
 const DEAL_BYTES: usize = 8 << 20;
 
-/// Makes a page of the rows of each of the `count` partitions that has any. They keep their order.
-pub fn deal<P: Copy + Into<usize>>(
-    task: &Arc<Task>,
-    columns: &[Column],
-    partitions: &[P],
-    count: usize,
-) -> Result<Vec<(usize, Page)>> {
+/// The rows sorted stably by partition, and each partition that has any with its part of them.
+pub fn by_partition<P: Copy + Into<usize>>(partitions: &[P], count: usize) -> (Vec<u32>, Vec<(usize, Range<usize>)>) {
     let mut next = vec![0; count];
     partitions.iter().for_each(|&partition| next[partition.into()] += 1);
     next.iter_mut().fold(0, |start, count| start + std::mem::replace(count, start));
@@ -29,12 +24,23 @@ pub fn deal<P: Copy + Into<usize>>(
         rows[next[partition.into()]] = row;
         next[partition.into()] += 1;
     }
+    let ranges = starts.into_iter().zip(next).map(|(start, end)| start..end).enumerate();
+    (rows, ranges.filter(|(_, range)| !range.is_empty()).collect())
+}
+
+/// Makes a page of the rows of each of the `count` partitions that has any. They keep their order.
+pub fn deal<P: Copy + Into<usize>>(
+    task: &Arc<Task>,
+    columns: &[Column],
+    partitions: &[P],
+    count: usize,
+) -> Result<Vec<(usize, Page)>> {
+    let (rows, ranges) = by_partition(partitions, count);
     // Copying the strings puts each partition's side by side.
     let columns: Vec<Column> = columns.iter().map(|column| column.take(&rows).compacted()).collect();
-    let used = (0..count).filter(|&partition| starts[partition] < next[partition]);
     let cut = |rows: Range<usize>| (rows.clone(), columns.iter().map(|column| column.weight_of(rows.clone())).sum());
-    let cuts = used.clone().map(|partition| cut(starts[partition]..next[partition])).collect();
-    Ok(used.zip(hold(task, columns, cuts)?).collect())
+    let cuts = ranges.iter().map(|(_, rows)| cut(rows.clone())).collect();
+    Ok(ranges.into_iter().map(|(partition, _)| partition).zip(hold(task, columns, cuts)?).collect())
 }
 
 /// Gathers one thread's batches until they are worth dealing.

@@ -60,6 +60,11 @@ pub fn concat(batches: Vec<Vec<Column>>) -> Vec<Column> {
     columns.into_iter().map(|parts| Column::concat(&parts)).collect()
 }
 
+/// Columns that were written one after another.
+pub fn read_images(mut bytes: Buffer) -> Vec<Column> {
+    std::iter::from_fn(|| (!bytes.is_empty()).then(|| Column::read_image(&mut bytes))).collect()
+}
+
 pub fn slice(columns: &[Column], rows: Range<usize>) -> Vec<Column> {
     let is_whole = rows.len() == columns[0].len();
     columns.iter().map(|column| if is_whole { column.clone() } else { column.slice(rows.start, rows.len()) }).collect()
@@ -85,10 +90,7 @@ impl Page {
         let place = lock(&self.block.place).clone();
         Ok(match place {
             Place::Memory(columns, _) => slice(&columns, self.rows()),
-            Place::Disk(file, ranges) => {
-                let mut bytes = Buffer::from_vec(file.read(ranges[self.index].clone())?);
-                std::iter::from_fn(|| (!bytes.is_empty()).then(|| Column::read_image(&mut bytes))).collect()
-            }
+            Place::Disk(file, ranges) => read_images(Buffer::from_vec(file.read(ranges[self.index].clone())?)),
         })
     }
 }

@@ -8,6 +8,7 @@ use aggrow_operators::group::{Grouping, rollup};
 use aggrow_storage::Collection;
 use aggrow_storage::stored::shards::{PLACE_SPACING, places, with_place, with_places, without_places};
 use aggrow_translator::{Action, Lookup, Pipeline, Slice, Source, Stage};
+use arrow_array::RecordBatch;
 
 use super::job::{Branch, Fragment, Intake, Outlet, Portion};
 use super::merge::{Keyed, merge};
@@ -102,12 +103,16 @@ impl Run {
             }
             Intake::States => {
                 let grouping = grouping(branch.stages.first())?.clone();
-                let width = grouping.state_width();
+
                 branch.stages[0].action = Action::Group(grouping.resumed());
+                let is_used = |batch: &Result<RecordBatch>| !batch.as_ref().is_ok_and(|batch| batch.num_rows() == 0);
                 let states = move |batch| -> Morsel {
-                    Box::new(move |sink: Sink| ready(rollup::pack(Received::new(&batch).columns(width)))(sink))
+                    Box::new(move |sink: Sink| ready(rollup::pack(Received::new(&batch).states()))(sink))
                 };
-                (vec![Origin::Shuffle(Box::new(next_input()?.map(move |batch| batch.map(states))))], false)
+                (
+                    vec![Origin::Shuffle(Box::new(next_input()?.filter(is_used).map(move |batch| batch.map(states))))],
+                    false,
+                )
             }
             Intake::Join => {
                 let (locals, foreigns) = (self.collect(next_input()?)?, self.collect(next_input()?)?);
@@ -271,7 +276,7 @@ impl Run {
                 true => ledger.translate(ordinals),
                 false => ordinals.iter_mut().for_each(in_slice),
             });
-            Ok(Outgoing::new(grouping.partition(&states, 0), binaries(packed.len(), |_, _| {}), &states))
+            Ok(Outgoing::of_states(&grouping.partition(&states, 0), &states))
         };
         in_order(&self.task, || flow, send)
     }

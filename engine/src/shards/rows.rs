@@ -12,6 +12,7 @@ use arrow_buffer::OffsetBuffer;
 use arrow_schema::{DataType, Field, Schema, SchemaRef};
 
 use super::merge::Keyed;
+use crate::run::{PARTITIONS, by_partition, concat, read_images};
 
 pub const HASH: &str = "hash";
 
@@ -66,6 +67,16 @@ impl Outgoing {
         Self { values: binaries(hashes.len(), write), hashes, keys }
     }
 
+    /// Partial states stay in columns. A row holds all those of one hash.
+    pub fn of_states(hashes: &[u8], states: &[Column]) -> Self {
+        let (rows, ranges) = by_partition(hashes, PARTITIONS);
+        let write = |piece: usize, out: &mut Vec<u8>| {
+            states.iter().for_each(|column| column.take(&rows[ranges[piece].1.clone()]).write_image(out));
+        };
+        let (keys, values) = (binaries(ranges.len(), |_, _| {}), binaries(ranges.len(), write));
+        Self { hashes: ranges.iter().map(|(hash, _)| *hash as u8).collect(), keys, values }
+    }
+
     pub fn into_batch(self, sender: usize) -> RecordBatch {
         let senders = UInt32Array::from_value(sender as u32, self.hashes.len());
         let (hashes, keys, values) = (UInt8Array::from(self.hashes), self.keys, self.values);
@@ -96,14 +107,17 @@ impl Received {
         self.bytes().len() + self.keys.iter().map(<[u8]>::len).sum::<usize>()
     }
 
-    pub fn columns(&self, width: usize) -> Vec<Column> {
-        let all = Column::deserialize(&mut self.bytes(), self.keys.len() * width);
-        let column = |first| (first..all.len()).step_by(width).map(|at| at as u32).collect::<Vec<_>>();
-        (0..width).map(|first| all.take(&column(first))).collect()
+    pub fn states(&self) -> Vec<Column> {
+        let bytes = spans(&self.values);
+        let piece = |(&start, &end): (&u64, &u64)| {
+            read_images(self.values.values().slice_with_length(start as usize, (end - start) as usize))
+        };
+        concat(std::iter::zip(bytes.bounds().0, bytes.bounds().1).map(piece).collect())
     }
 
     pub fn keyed(self) -> Keyed {
-        let mut columns = self.columns(2);
-        Keyed { documents: columns.remove(0).with_holes(&columns[0]), keys: self.keys }
+        let pairs = Column::deserialize(&mut self.bytes(), 2 * self.keys.len());
+        let column = |first| pairs.take(&(first..pairs.len() as u32).step_by(2).collect::<Vec<_>>());
+        Keyed { documents: column(0).with_holes(&column(1)), keys: self.keys }
     }
 }

@@ -2,11 +2,13 @@
 
 use std::ops::Range;
 
+use aggrow_document::Kind;
 use aggrow_document::code::EXCEEDED_MEMORY_LIMIT;
 use aggrow_document::column::{Data, Field, Lists, Mask, uniform};
 use aggrow_document::{Column, Name, Result, ensure};
 
 use super::operator::Kernel;
+use super::resolution;
 use super::{Call, Expr, Lambda, Scope, Watch, drivers};
 
 /// The most that an expression's values may take up for one batch.
@@ -133,7 +135,21 @@ impl Call {
                 Column::constant(first.values().get(0), scope.len())
             });
         }
-        self.run_on_entries(&columns).map_or_else(|| self.run(&columns, scope.len()), Ok)
+        self.run_on_entries(&columns).map_or_else(|| self.run_on_rows(&columns, scope.len()), Ok)
+    }
+
+    fn run_on_rows(&self, columns: &[Column], len: usize) -> Result<Column> {
+        self.run_on_periods(columns).map_or_else(|| self.run(columns, len), Ok)
+    }
+
+    /// Runs once for each hour or day that a column of dates spans, if it cannot tell the dates of one apart.
+    fn run_on_periods(&self, columns: &[Column]) -> Option<Column> {
+        let (dates, options) = columns.split_first()?;
+        let periods = resolution::of_call(self.operator.name, &self.arguments)?.periods(&dates.flatten())?;
+        let results = self.run_on_entries(&[&[periods], options].concat())?;
+        // Small numbers index an array that outlasts the batch, which a dictionary of its own would not.
+        let are_numbers = matches!(results.data(), Data::Dictionary(results) if results.entries().column().kind().is_some_and(Kind::is_number));
+        Some(if are_numbers { results.flatten() } else { results })
     }
 
     /// Evaluates an argument only in the rows that get as far as it.
@@ -153,7 +169,7 @@ impl Call {
                 Expr::Constant(value) => Column::constant(value.clone(), entries.len()),
                 _ => entries.clone(),
             };
-            self.run(&self.arguments.iter().map(column).collect::<Vec<_>>(), entries.len()).ok()
+            self.run_on_rows(&self.arguments.iter().map(column).collect::<Vec<_>>(), entries.len()).ok()
         })
     }
 

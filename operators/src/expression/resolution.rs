@@ -1,7 +1,9 @@
 //! How finely expressions look at a date. Rows whose dates they cannot tell apart may all be given the same one.
 
-use aggrow_document::calendar::Moment;
-use aggrow_document::{Bounds, Name, Value};
+use aggrow_document::calendar::{MILLIS_PER_DAY, Moment};
+use aggrow_document::column::{Data, Entries};
+use aggrow_document::cpu::{extremes, vectorized};
+use aggrow_document::{Bounds, Column, Name, Value};
 
 use super::Expr;
 
@@ -28,23 +30,75 @@ impl Resolution {
     }
 }
 
+impl Resolution {
+    /// The column as a dictionary of the periods that it spans, if it is all dates and those are few.
+    pub(super) fn periods(self, dates: &Column) -> Option<Column> {
+        let (Data::Date(millis), None) = (dates.data(), dates.gaps()) else { return None };
+        if self == Self::Hour { periods::<3_600_000>(millis) } else { periods::<MILLIS_PER_DAY>(millis) }
+    }
+
+    fn of_format(format: &[u8]) -> Option<Self> {
+        let mut specifiers = format.windows(2).filter(|pair| pair[0] == b'%');
+        specifiers.try_fold(Self::Year, |finest, pair| {
+            Some(finest.min(match pair[1] {
+                b'Y' => Self::Year,
+                b'm' | b'b' | b'B' => Self::Month,
+                b'd' | b'j' | b'w' | b'u' | b'U' | b'V' | b'G' => Self::Day,
+                b'H' => Self::Hour,
+                _ => return None,
+            }))
+        })
+    }
+}
+
+fn periods<const MILLIS: i64>(dates: &[i64]) -> Option<Column> {
+    // With no more, and without the period's factors of two, the division fits 32 bits and vectorises.
+    const MAX_PERIODS: usize = 1 << 15;
+    let (low, high) = extremes(dates)?;
+    let (start, shift) = (low.checked_sub(low.rem_euclid(MILLIS))?, MILLIS.trailing_zeros());
+    let last =
+        Some(high.checked_sub(start)? / MILLIS).filter(|&last| last < MAX_PERIODS.min(dates.len() / 4) as i64)?;
+    let mut codes = vec![0; dates.len()];
+    let code = |date: i64| ((date - start) as u64 >> shift) as u32 / (MILLIS >> MILLIS.trailing_zeros()) as u32;
+    vectorized(
+        #[inline(always)]
+        || codes.iter_mut().zip(dates).for_each(|(slot, &date)| *slot = code(date)),
+    );
+    let starts = (0..=last).map(|period| start + period * MILLIS).collect::<Vec<_>>();
+    Some(Column::dictionary(codes, Entries::new(&Column::dates(starts))))
+}
+
+/// How finely a call looks at its first argument, if that is a date and the others are constants.
+pub(super) fn of_call(name: &str, arguments: &[Expr]) -> Option<Resolution> {
+    let options: Vec<_> = arguments.get(1..)?.iter().map(Expr::as_constant).collect::<Option<_>>()?;
+    let is_utc = |zone: &Value| zone.as_str() == Some("UTC");
+    Some(match (name, &options[..]) {
+        ("$year", []) => Resolution::Year,
+        ("$month", []) => Resolution::Month,
+        ("$dayOfMonth" | "$dayOfYear" | "$dayOfWeek" | "$week" | "$isoDayOfWeek" | "$isoWeek" | "$isoWeekYear", []) => {
+            Resolution::Day
+        }
+        ("$hour", []) => Resolution::Hour,
+        ("$dateToString", [_, zone, Value::String(format)]) if is_utc(zone) => Resolution::of_format(format)?,
+        ("$dateTrunc", [_, unit, _, zone]) if is_utc(zone) => match unit.as_str()? {
+            "year" => Resolution::Year,
+            "quarter" | "month" => Resolution::Month,
+            "week" | "day" => Resolution::Day,
+            "hour" => Resolution::Hour,
+            _ => return None,
+        },
+        _ => return None,
+    })
+}
+
 impl Expr {
     /// The coarsest resolution of a top-level field that leaves the result the same. `None` if it needs the exact value.
     pub fn resolution_of(&self, field: &Name) -> Option<Resolution> {
-        let is_field = |argument: &Self| matches!(argument, Self::Path(path) if path[..] == [field.clone()]);
-        match (self, self.as_call().filter(|(_, arguments)| matches!(arguments, [only] if is_field(only)))) {
+        match (self, self.as_call()) {
             (Self::Path(path), _) if path.first().is_none_or(|first| first == field) => None,
-            (_, Some(("$year", _))) => Some(Resolution::Year),
-            (_, Some(("$month", _))) => Some(Resolution::Month),
-            (
-                _,
-                Some((
-                    "$dayOfMonth" | "$dayOfYear" | "$dayOfWeek" | "$week" | "$isoDayOfWeek" | "$isoWeek"
-                    | "$isoWeekYear",
-                    _,
-                )),
-            ) => Some(Resolution::Day),
-            (_, Some(("$hour", _))) => Some(Resolution::Hour),
+            (_, Some((name, arguments @ [Self::Path(path), ..]))) if path[..] == [field.clone()] => {
+                of_call(name, arguments)
+            }
             _ => Self::finest_resolution(self.children(), field),
         }
     }

@@ -1,13 +1,11 @@
 //! Numbers the groups in the order that their keys first occur.
 
-use std::hash::BuildHasher;
-
 use aggrow_document::Column;
-use hashbrown::HashTable;
 
-use super::canonical::mix;
+use super::hashed::{Hashed, Tuples};
 use super::shortcut::Shortcut;
 use super::vocabulary::Vocabulary;
+use super::words::{WordTable, first_rows};
 use crate::collation::Collation;
 
 const NO_GROUP: u32 = u32::MAX;
@@ -19,13 +17,13 @@ pub struct Index {
 
 struct Keys {
     vocabularies: Vec<Vocabulary>,
-    /// Groups by the hash of their canonical words. With one key, that word stands beside the group.
-    groups: HashTable<(u64, u32)>,
-    seed: u64,
-    /// With one key, the groups of stored values, which are numbered already and need no second hash.
+    /// With one key, the numbers of the words that hold their value.
+    inline: WordTable,
+    /// With one key, the groups of stored values, which are numbered already, and of the inline ones.
     by_stored_number: Vec<u32>,
-    /// With several keys, the canonical words of each group's, group after group.
-    canonical: Vec<u64>,
+    by_inline_number: Vec<u32>,
+    /// With several keys, the canonical words of each group.
+    tuples: Hashed<Tuples>,
     /// For each key, its exact word in each group's earliest row. That decides whether `_id` is 1 or 1.0.
     exact: Vec<Vec<u64>>,
     first_ordinals: Vec<u64>,
@@ -34,11 +32,14 @@ struct Keys {
 impl Index {
     pub fn new(key_count: usize, capacity: usize, collation: &Collation) -> Self {
         let keys = Keys {
-            vocabularies: (0..key_count).map(|_| Vocabulary::new(collation)).collect(),
-            groups: HashTable::with_capacity(2 * capacity),
-            seed: foldhash::fast::RandomState::default().hash_one(0),
+            vocabularies: (0..key_count)
+                .map(|_| Vocabulary::new(collation, if key_count == 1 { capacity } else { 0 }))
+                .collect(),
+            inline: WordTable::with_capacity(capacity),
+            by_inline_number: Vec::new(),
+            tuples: Hashed::new(Tuples(vec![Vec::new(); key_count]), capacity),
             by_stored_number: Vec::new(),
-            canonical: Vec::new(),
+
             exact: vec![Vec::new(); key_count],
             first_ordinals: Vec::with_capacity(capacity),
         };
@@ -58,6 +59,11 @@ impl Index {
         self.shortcut
             .groups(keys, look_up)
             .unwrap_or_else(|| self.keys.assign(keys, |row| first_ordinal + row as u64).0)
+    }
+
+    /// Some groups and how many of the rows each has, if that is quicker to tell than each row's group.
+    pub fn tally(&mut self, keys: &[Column]) -> Option<(Vec<u32>, Vec<u64>)> {
+        self.shortcut.tally(keys)
     }
 
     /// The groups of another index's keys, whose rows may have come at any time.
@@ -80,12 +86,14 @@ impl Index {
     }
 
     pub fn memory_size(&self) -> usize {
-        let Keys { vocabularies, groups, by_stored_number, canonical, exact, first_ordinals, .. } = &self.keys;
-        let words = exact.iter().chain([canonical, first_ordinals]).map(Vec::capacity).sum::<usize>();
+        let Keys { vocabularies, inline, tuples, by_stored_number, by_inline_number, exact, first_ordinals } =
+            &self.keys;
+        let words = exact.iter().chain(&tuples.distinct.0).chain([first_ordinals]).map(Vec::capacity).sum::<usize>();
         let vocabularies: usize = vocabularies.iter().map(Vocabulary::memory_size).sum();
         self.shortcut.memory_size()
-            + groups.allocation_size()
-            + 4 * by_stored_number.capacity()
+            + tuples.table_size()
+            + inline.memory_size()
+            + 4 * (by_stored_number.capacity() + by_inline_number.capacity())
             + 8 * words
             + vocabularies
     }
@@ -98,55 +106,43 @@ impl Keys {
             self.vocabularies.iter_mut().zip(keys).map(|(vocabulary, key)| vocabulary.encode(key)).collect();
         let canonical: Vec<Vec<u64>> =
             self.vocabularies.iter().zip(&words).map(|(vocabulary, words)| vocabulary.canonical_words(words)).collect();
-        let (mut groups, mut new_rows) = (vec![0; keys[0].len()], Vec::new());
-        match &canonical[..] {
-            [only] => self.probe_one(only, &mut groups, &mut new_rows),
-            several => self.probe_several(several, &mut groups, &mut new_rows),
-        }
+        let known = self.first_ordinals.len() as u32;
+        let groups = match &canonical[..] {
+            [only] => self.probe_one(only),
+            several => self.tuples.number(several),
+        };
+        let new_rows = first_rows(&groups, known);
         for (exact, words) in self.exact.iter_mut().zip(&words) {
-            exact.extend(new_rows.iter().map(|&row| words[row]));
+            exact.extend(new_rows.iter().map(|&row| words[row as usize]));
         }
-        self.first_ordinals.extend(new_rows.into_iter().map(ordinal));
+        self.first_ordinals.extend(new_rows.into_iter().map(|row| ordinal(row as usize)));
         (groups, words)
     }
 
-    fn probe_one(&mut self, words: &[u64], groups: &mut [u32], new_rows: &mut Vec<usize>) {
-        self.by_stored_number.resize(self.vocabularies[0].stored_count(), NO_GROUP);
-        let (seed, known) = (self.seed, self.first_ordinals.len());
-        for (row, (&word, group)) in words.iter().zip(groups).enumerate() {
+    fn probe_one(&mut self, words: &[u64]) -> Vec<u32> {
+        let stored = self.vocabularies[0].stored_count();
+        if stored == 0 {
+            return self.inline.numbers(words);
+        }
+        // Until a value was stored, the inline words' numbers were their groups.
+        if self.by_stored_number.is_empty() {
+            self.by_inline_number.extend(0..self.inline.len() as u32);
+        }
+        let inline: Vec<u64> =
+            words.iter().copied().filter(|&word| Vocabulary::stored_number(word).is_none()).collect();
+        let (numbers, mut groups) = (self.inline.numbers(&inline), vec![0; words.len()]);
+        self.by_stored_number.resize(stored, NO_GROUP);
+        self.by_inline_number.resize(self.inline.len(), NO_GROUP);
+        let (mut next, mut numbers) = (self.first_ordinals.len() as u32, numbers.into_iter());
+        for (&word, group) in words.iter().zip(&mut groups) {
             let slot = match Vocabulary::stored_number(word) {
                 Some(number) => &mut self.by_stored_number[number],
-                None => {
-                    let entry = self.groups.entry(mix(seed ^ word), |slot| slot.0 == word, |slot| mix(seed ^ slot.0));
-                    &mut entry.or_insert((word, NO_GROUP)).into_mut().1
-                }
+                None => &mut self.by_inline_number[numbers.next().unwrap_or_default() as usize],
             };
-            if *slot == NO_GROUP {
-                *slot = (known + new_rows.len()) as u32;
-                new_rows.push(row);
-            }
-            *group = *slot;
+            *group = next.min(*slot);
+            next += u32::from(*slot == NO_GROUP);
+            *slot = *group;
         }
-    }
-
-    fn probe_several(&mut self, keys: &[Vec<u64>], groups: &mut [u32], new_rows: &mut Vec<usize>) {
-        let mut hashes = vec![self.seed; groups.len()];
-        for words in keys {
-            hashes.iter_mut().zip(words).for_each(|(hash, word)| *hash = mix(*hash ^ word));
-        }
-        for (row, (hash, group)) in hashes.into_iter().zip(groups).enumerate() {
-            let is_it = |&(other, group): &(u64, u32)| {
-                let words = &self.canonical[group as usize * keys.len()..];
-                other == hash && words.iter().zip(keys).all(|(&word, words)| word == words[row])
-            };
-            *group = match self.groups.find(hash, is_it) {
-                Some(&(_, group)) => group,
-                None => {
-                    self.canonical.extend(keys.iter().map(|words| words[row]));
-                    new_rows.push(row);
-                    self.groups.insert_unique(hash, (hash, self.groups.len() as u32), |slot| slot.0).get().1
-                }
-            };
-        }
+        groups
     }
 }

@@ -6,16 +6,19 @@ pub(crate) mod canonical;
 mod census;
 pub(crate) mod cutoffs;
 mod fingerprint;
+mod hashed;
 pub(crate) mod index;
-mod lexicon;
+
 pub(crate) mod ordering;
 mod parse;
+mod payloads;
 pub mod rollup;
 mod sensitivity;
 mod shortcut;
 mod table;
 mod team;
 mod vocabulary;
+mod words;
 
 use std::fmt;
 
@@ -24,6 +27,8 @@ use aggrow_document::{Column, Name, Need, Result};
 pub use canonical::hashes;
 pub use census::Census;
 pub use table::Table;
+pub use vocabulary::Vocabulary;
+pub use words::{WordTable, first_rows};
 
 use self::accumulation::{Accumulation, Criterion, FUNCTIONS};
 use self::accumulators::read_words;

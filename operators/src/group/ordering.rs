@@ -3,8 +3,8 @@
 use std::cmp::Ordering;
 use std::slice::SliceIndex;
 
-use aggrow_document::column::Data;
-use aggrow_document::{Column, sort_key};
+use aggrow_document::column::{Data, Field};
+use aggrow_document::{Column, Kind, sort_key};
 
 use super::vocabulary::Vocabulary;
 
@@ -26,12 +26,23 @@ pub fn order_words(column: &Column, descending: bool) -> Vec<u64> {
         }
         (Data::Dictionary(_), _) => order_words(&column.flatten(), descending),
         (Data::Int(_) | Data::Long(_) | Data::Date(_) | Data::Double(_), Some(_)) => ranks(column, flip),
+        _ if let Some(fields) = whole_fields(column) => {
+            RowOrder::new(&fields, &vec![descending; fields.len()]).into_words()
+        }
         _ => {
             let (codes, distinct) = Vocabulary::distinct(column);
             let words = ranks(&distinct, flip);
             codes.into_iter().map(|code| words[code as usize]).collect()
         }
     }
+}
+
+/// Documents that all have the same fields compare as those do, in turn.
+fn whole_fields(documents: &Column) -> Option<Vec<Column>> {
+    let fields = documents.named_fields().filter(|fields| !fields.is_empty() && documents.gaps().is_none())?;
+    let whole =
+        |field: &Field| (!field.column.has_kind(|kind| kind == Kind::Missing).has_true()).then(|| field.column.clone());
+    fields.iter().map(whole).collect()
 }
 
 /// There is one NaN, below all other doubles, and one zero.
@@ -131,6 +142,24 @@ fn sort(rows: &mut [u32], keys: &[Vec<u64>], pairs: &mut Vec<u128>) {
     rows.iter_mut().zip(&*pairs).for_each(|(row, &pair)| *row = pair as u32);
     if !rest.is_empty() {
         rows.chunk_by_mut(|&a, &b| words[a as usize] == words[b as usize]).for_each(|ties| sort(ties, rest, pairs));
+    }
+}
+
+/// Adds to each number's count how often it occurs.
+pub fn count_each(numbers: &[u32], counts: &mut [u64]) {
+    const LANES: usize = 8;
+    match counts {
+        [only] => *only += numbers.len() as u64,
+        // A count that is raised again at once must wait for its last store, so neighbours count apart.
+        _ if counts.len() <= 256 && numbers.len() >= 1024 => {
+            let (mut lanes, (chunks, rest)) = ([[0u32; LANES]; 256], numbers.as_chunks::<LANES>());
+            for chunk in chunks {
+                (0..LANES).for_each(|lane| lanes[chunk[lane] as u8 as usize][lane] += 1);
+            }
+            counts.iter_mut().zip(&lanes).for_each(|(count, lanes)| *count += u64::from(lanes.iter().sum::<u32>()));
+            rest.iter().for_each(|&number| counts[number as usize] += 1);
+        }
+        _ => numbers.iter().for_each(|&number| counts[number as usize] += 1),
     }
 }
 

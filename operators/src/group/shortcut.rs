@@ -2,12 +2,16 @@
 
 use std::sync::Arc;
 
-use aggrow_document::column::{Data, Entries, has_long_runs, rows_of};
+use aggrow_document::column::{Data, Entries, ScalarBuffer, gather, has_long_runs, rows_of};
+use aggrow_document::cpu::{extremes, vectorized};
 use aggrow_document::{Column, Kind, OwnedValue};
+
+use super::ordering::count_each;
 
 const MAX_SLOTS: usize = 1 << 18;
 /// Clearing the slots must cost little beside the rows that use them.
 const SLOTS_PER_ROW: usize = 16;
+const ROWS_PER_TALLY: usize = 32;
 const EMPTY: u32 = u32::MAX;
 
 /// An array of group numbers with an axis for each key. It is valid for as long as the axes fit the batches.
@@ -27,9 +31,7 @@ enum Axis {
 impl Axis {
     fn of(key: &Column) -> Option<Self> {
         fn range<T: Copy + Ord + Into<i64>>(kind: Kind, numbers: &[T]) -> Option<Axis> {
-            let first = *numbers.first()?;
-            let (low, high) =
-                numbers.iter().fold((first, first), |(low, high), &number| (low.min(number), high.max(number)));
+            let (low, high) = extremes(numbers)?;
             Some(Axis::Range { kind, low: low.into(), high: high.into() })
         }
         match key.data() {
@@ -79,7 +81,10 @@ impl Axis {
     /// Appends each row's position on this axis as the lowest digit of its slot.
     fn add_digit(&self, key: &Column, slots: &mut [u32]) {
         fn add(slots: &mut [u32], base: u32, digits: impl Iterator<Item = u32>) {
-            slots.iter_mut().zip(digits).for_each(|(slot, digit)| *slot = *slot * base + digit);
+            vectorized(
+                #[inline(always)]
+                || slots.iter_mut().zip(digits).for_each(|(slot, digit)| *slot = *slot * base + digit),
+            );
         }
         let (base, low) = (self.len() as u32, if let Self::Range { low, .. } = self { *low as u32 } else { 0 });
         match key.data() {
@@ -96,22 +101,14 @@ impl Shortcut {
     /// Each row's group, if the keys fit an array. `look_up` gets the gaps, and the first row of each empty slot.
     pub fn groups(&mut self, keys: &[Column], look_up: impl FnOnce(&[u32]) -> Vec<u32>) -> Option<Vec<u32>> {
         self.fit(keys)?;
-        let mut combined = Vec::new();
-        let slots: &[u32] = match keys.iter().map(Column::data).collect::<Vec<_>>()[..] {
-            [Data::Dictionary(dictionary)] => dictionary.codes(),
-            _ => {
-                combined.resize(keys[0].len(), 0);
-                self.axes.iter().zip(keys).for_each(|(axis, key)| axis.add_digit(key, &mut combined));
-                &combined
-            }
-        };
-        let read = |groups: &[u32]| slots.iter().map(|&slot| groups[slot as usize]).collect::<Vec<_>>();
-        let mut groups = read(&self.slots);
+        let slots = self.slots_of(keys);
+        let mut groups = gather(&self.slots, &slots);
         // A gap's slot holds some other value, so each gap is looked up.
         let filled = keys.iter().filter_map(Column::gaps).map(|gaps| gaps.filled().clone()).reduce(|a, b| &a & &b);
-        if filled.is_none() && groups.iter().fold(0, |highest, &group| group.max(highest)) < EMPTY {
+        if filled.is_none() && extremes(&groups).is_none_or(|(_, highest)| highest < EMPTY) {
             return Some(groups);
         }
+
         let is_gap = |row: u32| filled.as_ref().is_some_and(|filled| !filled.value(row as usize));
         let unknown = Column::pack(&groups, |group| group == EMPTY);
         let unknown = rows_of(&filled.as_ref().map_or(unknown.clone(), |filled| &unknown | &!filled));
@@ -127,6 +124,30 @@ impl Shortcut {
             .filter(|&row| !is_gap(row))
             .for_each(|row| groups[row as usize] = self.slots[slots[row as usize] as usize]);
         Some(groups)
+    }
+
+    /// The groups of the slots in use and their numbers of rows, if the slots are few and all of those have a group.
+    pub fn tally(&mut self, keys: &[Column]) -> Option<(Vec<u32>, Vec<u64>)> {
+        let is_small = |slots: usize| slots * ROWS_PER_TALLY <= keys[0].len();
+        if !is_small(self.slots.len()) || keys.iter().any(|key| key.gaps().is_some()) {
+            return None;
+        }
+        self.fit(keys).filter(|()| is_small(self.slots.len()) && self.slots.iter().any(|&group| group != EMPTY))?;
+        let mut counts = vec![0; self.slots.len()];
+        count_each(&self.slots_of(keys), &mut counts);
+        let used = self.slots.iter().zip(counts).filter(|&(_, count)| count > 0);
+        used.map(|(&group, count)| (group != EMPTY).then_some((group, count))).collect()
+    }
+
+    fn slots_of(&self, keys: &[Column]) -> ScalarBuffer<u32> {
+        if let [key] = keys
+            && let Data::Dictionary(dictionary) = key.data()
+        {
+            return dictionary.codes().clone();
+        }
+        let mut slots = vec![0; keys[0].len()];
+        self.axes.iter().zip(keys).for_each(|(axis, key)| axis.add_digit(key, &mut slots));
+        slots.into()
     }
 
     fn fit(&mut self, keys: &[Column]) -> Option<()> {

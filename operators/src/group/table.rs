@@ -16,6 +16,7 @@ pub struct Table<'a> {
     index: Index,
     /// Each with its function, and the number of columns that it takes.
     accumulators: Vec<(Box<dyn Accumulator>, Function, usize)>,
+    only_counts: bool,
 }
 
 impl<'a> Table<'a> {
@@ -26,9 +27,16 @@ impl<'a> Table<'a> {
 
     /// A table that may have more keys than `_id` has.
     pub(super) fn with_key_count(grouping: &'a Grouping, key_count: usize, capacity: usize) -> Self {
-        let accumulators =
-            Team::all(grouping).iter().map(|team| (team.accumulator(), team.function, team.width())).collect();
-        Self { grouping, key_count, index: Index::new(key_count, capacity, &grouping.collation), accumulators }
+        let teams = Team::all(grouping);
+        let accumulators = teams.iter().map(|team| (team.accumulator(), team.function, team.width())).collect();
+        let only_counts = teams.iter().all(|team| team.step().is_some());
+        Self {
+            grouping,
+            key_count,
+            index: Index::new(key_count, capacity, &grouping.collation),
+            accumulators,
+            only_counts,
+        }
     }
 
     pub fn group_count(&self) -> usize {
@@ -37,7 +45,16 @@ impl<'a> Table<'a> {
 
     /// Adds rows from [`Grouping::evaluate`] that have consecutive ordinals.
     pub fn update(&mut self, columns: &[Column], first_ordinal: u64) {
-        if self.grouping.resumes { self.merge(columns) } else { self.update_some(columns, first_ordinal, |_| true) }
+        if self.grouping.resumes {
+            self.merge(columns);
+        } else if self.only_counts
+            && let Some((of_rows, counts)) = self.index.tally(&columns[..self.key_count])
+        {
+            let (groups, counts) = (Groups { of_rows: &of_rows, count: self.index.len() }, [words_column(counts)]);
+            self.accumulators.iter_mut().for_each(|(count, ..)| count.merge(groups, &mut counts.iter()));
+        } else {
+            self.update_some(columns, first_ordinal, |_| true);
+        }
     }
 
     /// Like [`Table::update`] for the chosen functions alone.

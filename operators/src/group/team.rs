@@ -4,7 +4,7 @@ use aggrow_document::{Column, Need, Result, Value};
 
 use super::accumulation::{Criterion, Function, count};
 use super::accumulators::{
-    Accumulator, Best, Count, Deviation, Leaders, Merge, Percentiles, Push, Ranking, Set, Sum, words_column,
+    Accumulator, Best, Count, Deviation, Extreme, Leaders, Merge, Percentiles, Push, Ranking, Set, Sum, words_column,
 };
 use super::{Aggregate, Grouping};
 use crate::expression::Scope;
@@ -62,6 +62,14 @@ impl<'a> Team<'a> {
             && self.grouping.collation.is_simple()
     }
 
+    /// What it adds for each row, if it is the `$sum` of a constant int. Its state is then a count.
+    pub fn step(&self) -> Option<i32> {
+        match (self.function, self.lead()?.call.argument.as_constant()) {
+            (Function::Sum, Some(Value::Int(step))) => Some(step),
+            _ => None,
+        }
+    }
+
     /// How many columns [`Team::evaluate`] gives.
     pub fn width(&self) -> usize {
         let keys = self.function.criterion().map_or(0, |criterion| self.ranking(criterion).descending.len());
@@ -100,21 +108,24 @@ impl<'a> Team<'a> {
         let (lead, collation) = (self.lead(), &self.grouping.collation);
         let members_are_read = lead.is_some_and(|lead| lead.need != Need::Length);
         let fractions = || lead.map(|lead| lead.call.fractions.clone()).unwrap_or_default();
-        match (self.function, lead.and_then(|lead| lead.call.argument.as_constant())) {
-            (Function::Sum, Some(Value::Int(step))) => Box::new(Count::new(step)),
-            (Function::Sum, _) => Box::new(Sum::new(false)),
-            (Function::Avg, _) => Box::new(Sum::new(true)),
-            (Function::StdDevPop, _) => Box::new(Deviation::new(false)),
-            (Function::StdDevSamp, _) => Box::new(Deviation::new(true)),
-            (Function::Median, _) => Box::new(Percentiles::new(fractions(), false, true)),
-            (Function::Percentile, _) => Box::new(Percentiles::new(fractions(), true, true)),
-            (Function::One(criterion), _) => Box::new(Best::new(self.ranking(criterion), self.width())),
-            (Function::Several(criterion), _) => Box::new(Leaders::new(self.ranking(criterion))),
-            (Function::Push, _) => Box::new(Push::new(false)),
-            (Function::ConcatArrays, _) => Box::new(Push::new(true)),
-            (Function::AddToSet, _) => Box::new(Set::new(false, members_are_read, collation)),
-            (Function::SetUnion, _) => Box::new(Set::new(true, members_are_read, collation)),
-            (Function::MergeObjects, _) => Box::new(Merge::default()),
+        match self.function {
+            Function::Sum if let Some(step) = self.step() => Box::new(Count::new(step)),
+            Function::Sum => Box::new(Sum::new(false)),
+            Function::Avg => Box::new(Sum::new(true)),
+            Function::StdDevPop => Box::new(Deviation::new(false)),
+            Function::StdDevSamp => Box::new(Deviation::new(true)),
+            Function::Median => Box::new(Percentiles::new(fractions(), false, true)),
+            Function::Percentile => Box::new(Percentiles::new(fractions(), true, true)),
+            Function::One(criterion) if self.values_are_keys() && self.width() == 1 => {
+                Box::new(Extreme::new(Best::new(self.ranking(criterion), 1), criterion.is_reversed()))
+            }
+            Function::One(criterion) => Box::new(Best::new(self.ranking(criterion), self.width())),
+            Function::Several(criterion) => Box::new(Leaders::new(self.ranking(criterion))),
+            Function::Push => Box::new(Push::new(false)),
+            Function::ConcatArrays => Box::new(Push::new(true)),
+            Function::AddToSet => Box::new(Set::new(false, members_are_read, collation)),
+            Function::SetUnion => Box::new(Set::new(true, members_are_read, collation)),
+            Function::MergeObjects => Box::new(Merge::default()),
         }
     }
 }

@@ -6,6 +6,7 @@ use aggrow_document::column::{Data, Entries, Field, Gap, Gaps, Mask};
 use aggrow_document::{Column, Kind, Need};
 
 use super::numbering::Numbering;
+use crate::group::first_rows;
 
 /// This many strings show whether a column repeats itself.
 const SAMPLE: usize = 1024;
@@ -72,11 +73,8 @@ fn encoded(column: Column, need: &Need) -> Column {
         }
         _ if column.kind() == Some(Kind::String) && repeats() => {
             let (_, numbers) = Numbering::new(&column);
-            let mut firsts = Vec::new();
-            for (row, &number) in (0..).zip(&numbers) {
-                firsts.extend((number as usize == firsts.len()).then_some(row));
-            }
-            Column::dictionary(numbers, Entries::new(&column.take(&firsts).compacted()))
+            let entries = Entries::new(&column.take(&first_rows(&numbers, 0)).compacted());
+            Column::dictionary(numbers, entries)
         }
         _ => column,
     }

@@ -11,6 +11,9 @@ use hashbrown::{HashMap, HashTable};
 pub const ABSENT: u32 = u32::MAX;
 /// Whole numbers index an array directly if it needs at most this many slots for each of them.
 const SLOTS_PER_VALUE: u64 = 8;
+/// What a filter leaves of a collection's keys is sparser, and may have this many each if the array fits the cache.
+const CACHED_SLOTS_PER_VALUE: u64 = 2048;
+const CACHED_SLOTS: u64 = 1 << 20;
 
 /// Values are numbered from zero in the order that they first occur.
 #[derive(Default)]
@@ -90,8 +93,8 @@ impl Numbering {
         let widen =
             |(lowest, highest, count): (i64, i64, u64), whole: i64| (lowest.min(whole), highest.max(whole), count + 1);
         let (lowest, highest, count) = wholes.fold((i64::MAX, i64::MIN, 0), widen);
-        let slots =
-            Some(highest.abs_diff(lowest)).filter(|&span| span < SLOTS_PER_VALUE * count).map_or(0, |span| span + 1);
+        let most = CACHED_SLOTS.min(CACHED_SLOTS_PER_VALUE * count).max(SLOTS_PER_VALUE * count);
+        let slots = Some(highest.abs_diff(lowest)).filter(|&span| span < most).map_or(0, |span| span + 2);
         Self { lowest, dense: vec![ABSENT; slots as usize], ..Self::default() }
     }
 
@@ -153,7 +156,8 @@ impl Numbering {
 
     #[inline(always)]
     fn in_dense(&self, whole: i64) -> u32 {
-        self.dense.get(whole.wrapping_sub(self.lowest) as usize).copied().unwrap_or(ABSENT)
+        // The last slot is for all that lie outside, so that there is no branch on that.
+        self.dense[(whole.wrapping_sub(self.lowest) as usize).min(self.dense.len() - 1)]
     }
 
     #[inline(always)]

@@ -4,10 +4,15 @@ use regex_automata::Input;
 use regex_automata::dfa::{Automaton as _, StartKind, dense};
 use regex_automata::util::syntax;
 
+use super::literals::Literals;
+
 const MAX_BYTES: usize = 1 << 20;
 
 #[derive(Clone, Debug)]
-pub struct Automaton(dense::DFA<Vec<u32>>);
+pub struct Automaton {
+    dfa: dense::DFA<Vec<u32>>,
+    pub literals: Option<Literals>,
+}
 
 impl Automaton {
     /// `None` unless the pattern, which PCRE2 has accepted, is sure to mean the same here.
@@ -23,12 +28,13 @@ impl Automaton {
             .dfa_size_limit(Some(MAX_BYTES))
             .determinize_size_limit(Some(MAX_BYTES));
         let syntax = syntax::Config::new().case_insensitive(is_caseless).dot_matches_new_line(options.contains('s'));
-        dense::Builder::new().configure(limits).syntax(syntax).build(&source).ok().map(Self)
+        let dfa = dense::Builder::new().configure(limits).syntax(syntax).build(&source).ok()?;
+        Some(Self { dfa, literals: Literals::of(&syntax::parse_with(&source, &syntax).ok()?) })
     }
 
     #[inline]
     pub fn is_match(&self, text: &[u8]) -> Option<bool> {
-        self.0.try_search_fwd(&Input::new(text).earliest(true)).ok().map(|found| found.is_some())
+        self.dfa.try_search_fwd(&Input::new(text).earliest(true)).ok().map(|found| found.is_some())
     }
 }
 
@@ -84,6 +90,8 @@ fn is_count(bounds: &str) -> bool {
 
 #[cfg(test)]
 mod tests {
+    use aggrow_document::{Column, Value};
+
     use super::super::Pattern;
 
     #[test]
@@ -108,5 +116,25 @@ mod tests {
             compared += 1;
         }
         assert!(compared > 1000, "only {compared} patterns were plain");
+    }
+
+    #[test]
+    fn a_batch_matches_as_its_strings_do() {
+        let mut random = fastrand::Rng::with_seed(2);
+        let mut text = || (0..random.usize(..9)).map(|_| random.u8(b'a'..b'd')).collect::<Vec<_>>();
+        let texts: Vec<_> = (0..2000).map(|_| text()).collect();
+        let values = || texts.iter().map(|text| if text.len() == 4 { Value::Null } else { Value::String(text) });
+        for source in ["aba", "(aab|cc)a", "abc$", "a.*bca", "abb+c", "ca(b|c)a?"] {
+            let pattern = Pattern::new(source.as_bytes(), b"").unwrap();
+            assert!(pattern.automaton.as_ref().unwrap().literals.is_some());
+            let expected = values().map(|value| matches!(value, Value::String(text) if pattern.matches(text).unwrap()));
+            let column: Column = values().collect();
+            for column in [column.compacted(), column] {
+                assert!(
+                    crate::query::evaluate::matches(&pattern, &column).unwrap().iter().eq(expected.clone()),
+                    "/{source}/"
+                );
+            }
+        }
     }
 }

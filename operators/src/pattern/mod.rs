@@ -1,11 +1,13 @@
 //! Regular expressions, run by PCRE2 as they are in MongoDB.
 
 mod automaton;
+mod literals;
 mod search;
 
 use std::fmt;
 use std::sync::Arc;
 
+use aggrow_document::column::{Mask, Spans};
 use aggrow_document::{Error, Result, code, ensure, error};
 use pcre2::bytes::{Regex, RegexBuilder};
 
@@ -74,6 +76,12 @@ impl Pattern {
             Ok(_) => Err(self.failure(&error)),
             Err(_) => Ok(false),
         })
+    }
+
+    /// The strings that may match and whether those surely do, if one search through all of them can tell.
+    pub fn screen(&self, strings: &Spans) -> Option<(Mask, bool)> {
+        let literals = self.automaton.as_ref()?.literals.as_ref()?;
+        Some((literals.find(strings)?, literals.are_exact))
     }
 
     #[cold]

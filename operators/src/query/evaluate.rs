@@ -2,7 +2,7 @@
 
 use std::cell::OnceCell;
 
-use aggrow_document::column::{Data, Lists, Mask, uniform};
+use aggrow_document::column::{Data, Lists, Mask, rows_of, uniform};
 use aggrow_document::order::compare;
 use aggrow_document::{Column, Kind, Name, Path, Result, Value};
 
@@ -55,7 +55,10 @@ pub fn spread(results: &Mask, selected: &Mask) -> Mask {
         return results.clone();
     }
     let mut words = vec![0u64; selected.len().div_ceil(64)];
-    selected.set_indices().zip(results).for_each(|(row, result)| words[row / 64] |= u64::from(result) << (row % 64));
+    rows_of(selected)
+        .into_iter()
+        .zip(results)
+        .for_each(|(row, result)| words[row as usize / 64] |= u64::from(result) << (row % 64));
     Mask::new(words.into(), 0, selected.len())
 }
 
@@ -157,7 +160,20 @@ impl Test {
     }
 }
 
-pub(super) fn matches(pattern: &Pattern, column: &Column) -> Result<Mask> {
+pub(crate) fn matches(pattern: &Pattern, column: &Column) -> Result<Mask> {
+    if let (Data::String(strings), Some(_)) = (column.data(), column.kind())
+        && let Some((candidates, are_sure)) = pattern.screen(strings)
+    {
+        let candidates = &candidates & &column.has_kind(|kind| kind == Kind::String);
+        if are_sure {
+            return Ok(candidates);
+        }
+        return Ok(spread(&matches_one_by_one(pattern, &column.filter(&candidates))?, &candidates));
+    }
+    matches_one_by_one(pattern, column)
+}
+
+fn matches_one_by_one(pattern: &Pattern, column: &Column) -> Result<Mask> {
     let failure = OnceCell::new();
     let results = column.test(|value| match value {
         Value::String(text) | Value::Symbol(text) => {

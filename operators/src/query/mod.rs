@@ -2,7 +2,7 @@
 
 mod allowed;
 mod bits;
-mod evaluate;
+pub(crate) mod evaluate;
 mod parse;
 mod position;
 mod prune;

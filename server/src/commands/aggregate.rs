@@ -71,7 +71,7 @@ fn aggregate(request: &Request) -> Result<Object> {
     }
     let (mut reply, mut written) = (Object::default(), Ok(()));
     reply.push_with("result", |out| {
-        written = stream.write_batch(out, usize::MAX);
+        written = stream.write_batch(out, usize::MAX, Document::MAX_BYTES);
         Kind::Array
     });
     written?;

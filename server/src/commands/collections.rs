@@ -125,7 +125,7 @@ fn create(request: &Request) -> Result<Object> {
 fn change_view(request: &Request) -> Result<Object> {
     let (collection, given) = (request.target()?, request.options);
     let Some(found) = collection.describe()? else {
-        fail!(NAMESPACE_NOT_FOUND, "{} does not exist", request.namespace()?)
+        fail!(code::NAMESPACE_NOT_FOUND, "{} does not exist", request.namespace()?)
     };
     if given.has("viewOn") || given.has("pipeline") {
         ensure!(is_view(&found.properties), INVALID_OPTIONS, "only a view has viewOn and a pipeline");
@@ -154,7 +154,7 @@ fn drop_database(request: &Request) -> Result<Object> {
 
 fn flush_all(request: &Request) -> Result<Object> {
     ensure!(!request.options.is_set("lock"), code::NOT_SUPPORTED, "fsync cannot lock out writes");
-    ensure!(request.role == Role::ReadWrite, UNAUTHORIZED, "not authorized: this user may only read");
+    ensure!(request.role == Role::ReadWrite, code::UNAUTHORIZED, "not authorized: this user may only read");
     request.service.engine.flush().map(|()| object! {"numFiles": 1})
 }
 
@@ -163,7 +163,7 @@ fn rename(request: &Request) -> Result<Object> {
     let to = required(request.options.string("to"), "to")?;
     let (source, target) = (request.target_named(from)?, request.target_named(to)?);
     ensure!(from != to, code::ILLEGAL_OPERATION, "a collection cannot be renamed to its own name");
-    let Some(found) = source.describe()? else { fail!(NAMESPACE_NOT_FOUND, "{from} does not exist") };
+    let Some(found) = source.describe()? else { fail!(code::NAMESPACE_NOT_FOUND, "{from} does not exist") };
     refuse_view(&found.properties, request)?;
     let replaces_view = target.describe()?.is_some_and(|found| is_view(&found.properties));
     ensure!(!replaces_view, code::NAMESPACE_EXISTS, "{to} is a view");

@@ -7,7 +7,7 @@ use aggrow::{Document, Encode, Kind, Object, OwnedValue, Query, Result, code, fa
 
 use super::{Access, Command};
 use crate::clients::out_of_time;
-use crate::cursors::{Cursor, Lease, Stream};
+use crate::cursors::{Cursor, Lease, STREAMED_BYTES, Stream};
 use crate::lock;
 use crate::options::*;
 use crate::request::Request;
@@ -39,7 +39,7 @@ pub fn start(request: &Request, query: &Query) -> Result<Stream> {
 /// Replies with a first batch, and keeps the rest for `getMore`.
 pub fn open(request: &Request, namespace: String, stream: Stream, size: usize) -> Result<Object> {
     let started = Instant::now();
-    reply("firstBatch", &namespace, stream, size, |stream| {
+    reply("firstBatch", &namespace, stream, Some(size), |stream| {
         if request.options.is_set("singleBatch") {
             return Ok(0);
         }
@@ -85,14 +85,17 @@ fn reply(
     name: &str,
     namespace: &str,
     mut stream: Stream,
-    size: usize,
+    size: Option<usize>,
     keep: impl FnOnce(Stream) -> Result<i64>,
 ) -> Result<Object> {
+    let (count, bytes) = size.map_or((usize::MAX, STREAMED_BYTES), |size| (size, Document::MAX_BYTES));
     let (mut reply, mut id) = (Object::default(), Ok(0));
     reply.push_with("cursor", |out| {
         let start = write::begin(out);
         write::field_with(out, name.as_bytes(), |out| {
-            id = stream.write_batch(out, size).and_then(|()| if stream.has_ended() { Ok(0) } else { keep(stream) });
+            id = stream
+                .write_batch(out, count, bytes)
+                .and_then(|()| if stream.has_ended() { Ok(0) } else { keep(stream) });
             Kind::Array
         });
         write::field_with(out, b"id", |out| id.as_ref().ok().encode(out));
@@ -124,7 +127,7 @@ fn get_more(request: &Request) -> Result<Object> {
         if time_left.is_some_and(|left| left.is_zero()) {
             return Err(out_of_time());
         }
-        reply("nextBatch", &namespace, stream, size.map_or(usize::MAX, |size| size as usize), |stream| {
+        reply("nextBatch", &namespace, stream, size.map(|size| size as usize), |stream| {
             let time_left = time_left.map(|left| left.saturating_sub(started.elapsed()));
             cursors.give_back(id, Cursor { stream, time_left });
             is_kept = true;

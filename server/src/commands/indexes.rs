@@ -196,7 +196,7 @@ fn create_indexes(request: &Request) -> Result<Object> {
 /// The indexes of the collection that the command names, which must exist.
 fn existing(request: &Request) -> Result<Vec<Object>> {
     let (namespace, found) = (request.namespace()?, request.collection()?.describe()?);
-    let found = found.ok_or_else(|| error!(NAMESPACE_NOT_FOUND, "{namespace} does not exist"))?;
+    let found = found.ok_or_else(|| error!(code::NAMESPACE_NOT_FOUND, "{namespace} does not exist"))?;
     refuse_view(&found.properties, request).map(|()| all(&found.properties))
 }
 

@@ -23,7 +23,7 @@ use std::time::{Duration, Instant};
 use aggrow::{Cancellation, Document, Object, Result, Value, code, ensure, error};
 
 use crate::clients::{Client, Operation};
-use crate::errors::{COMMAND_NOT_FOUND, UNAUTHORIZED};
+use crate::errors::COMMAND_NOT_FOUND;
 use crate::options::{Known, NULLABLE_STRING, Options, check_kind, required};
 use crate::request::Request;
 use crate::root::check_database_name;
@@ -158,7 +158,7 @@ fn admit<'a>(
     let name = command.name;
     let role = if service.users.is_some() { client.user.get().map(|user| user.role) } else { Some(Role::ReadWrite) };
     let is_open = command.access == Access::Anybody;
-    ensure!(is_open || role.is_some(), UNAUTHORIZED, "not authorized: {name} requires authentication");
+    ensure!(is_open || role.is_some(), code::UNAUTHORIZED, "not authorized: {name} requires authentication");
     ensure!(is_open || message.legacy_database.is_none(), 352, "OP_QUERY cannot carry {name}; use a newer driver");
     let options = command.check(message.command)?;
     for sequence in &message.sequences {
@@ -172,7 +172,7 @@ fn admit<'a>(
     match command.access {
         Access::Write => service.check_writing(role, database)?,
         Access::Admin => {
-            ensure!(database == "admin", UNAUTHORIZED, "{name} runs only on the admin database");
+            ensure!(database == "admin", code::UNAUTHORIZED, "{name} runs only on the admin database");
         }
         Access::Anybody | Access::Read => {}
     }

@@ -8,14 +8,12 @@ use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use aggrow_document::{Error, Result, ensure};
+use aggrow_document::{Error, Result, code, ensure};
 use bytes::Bytes;
 pub(crate) use local::sync_name;
 pub use local::{Local, Stamp};
 
 use crate::blob::Blob;
-
-const UNAUTHORIZED: i32 = 13;
 
 /// A path in a store.
 #[derive(Clone, Debug)]
@@ -108,7 +106,7 @@ impl Location {
         };
         ensure!(
             self.boundary.as_ref().is_none_or(is_within),
-            UNAUTHORIZED,
+            code::UNAUTHORIZED,
             "not authorized to follow {self} out of the served folder"
         );
         Ok(())

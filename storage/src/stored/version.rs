@@ -113,11 +113,22 @@ impl Version {
     }
 
     pub fn collection(self: &Arc<Self>, options: &Arc<ReadOptions>) -> Collection {
-        let parts = |options| self.part_of_collection(0..self.part_count(), options);
         if Sharding::of(&self.manifest().properties) == Ok(None) {
-            return parts(options).of_version(self.clone());
+            let sizes = self
+                .manifest()
+                .files
+                .iter()
+                .map(|file| file.bytes)
+                .chain(self.pages.iter().map(|page| page.memory_size() as u64));
+            let (version, options) = (self.clone(), options.clone());
+            let files = move || (0..version.part_count()).map(|part| version.part(part, &options).into()).collect();
+            return Collection::lazy(self.part_count(), sizes.fold(0, u64::saturating_add), files)
+                .of_version(self.clone());
         }
-        let files = parts(&Arc::new(ReadOptions { cache: options.cache.clone(), ..ReadOptions::default() }));
+        let files = self.part_of_collection(
+            0..self.part_count(),
+            &Arc::new(ReadOptions { cache: options.cache.clone(), ..ReadOptions::default() }),
+        );
         let (size, shards) = (files.byte_size(), Arc::new(Interleaved { version: self.clone(), files }));
         Collection::new([DataFile::supplied(&self.folder().to_string(), shards, options).sized(size)])
             .of_version(self.clone())
@@ -130,11 +141,15 @@ impl Version {
 
     /// The documents of some of the parts. The caller keeps the version alive.
     pub fn part_of_collection(&self, parts: impl IntoIterator<Item = usize>, options: &Arc<ReadOptions>) -> Collection {
+        Collection::new(parts.into_iter().map(|part| self.part(part, options)))
+    }
+
+    fn part(&self, part: usize, options: &Arc<ReadOptions>) -> DataFile {
         let files = &self.manifest().files;
-        Collection::new(parts.into_iter().map(|part| match files.get(part) {
+        match files.get(part) {
             Some(file) => data_file(self.folder(), file, self.edits.get(&part).cloned(), options),
             None => DataFile::buffered(self.pages[part - files.len()].clone(), options),
-        }))
+        }
     }
 
     /// The position of a part's first row.

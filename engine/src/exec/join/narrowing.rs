@@ -1,6 +1,8 @@
 //! Where the local documents turn out to be few, only their matches are read of the foreign collection.
 
 use std::fmt;
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, OnceLock};
 
 use aggrow_document::{Column, Result};
@@ -10,7 +12,7 @@ use aggrow_translator::ScanSpec;
 
 use crate::exec::scan::Scanner;
 use crate::exec::{Operator, Site};
-use crate::run::{Flow, Task, in_order, ready};
+use crate::run::{Flow, Morsel, Spool, Task, map_in_parallel};
 
 /// Testing for more keys than this costs about as much as indexing every document.
 const FEW_DOCUMENTS: usize = 1024;
@@ -55,15 +57,23 @@ impl fmt::Display for NarrowableScan {
     }
 }
 
-/// The same flow, and all of its batches if it has only a few documents.
-pub fn peek(task: &Arc<Task>, flow: Flow) -> Result<(Flow, Option<Vec<Column>>)> {
-    let (mut rest, mut head, mut rows) = (in_order(task, || Ok(flow), Ok)?, Vec::new(), 0);
-    while rows <= FEW_DOCUMENTS
-        && let Some(batch) = rest.next()
-    {
-        rows += batch.as_ref().map_or(0, Column::len);
-        head.push(batch);
-    }
-    let few = (rows <= FEW_DOCUMENTS).then(|| head.iter().flatten().cloned().collect());
-    Ok((Box::new(head.into_iter().chain(rest).map(|batch| batch.map(ready))), few))
+/// The same flow, and all of its batches if it has only a few documents. It runs no more morsels than show which.
+pub fn peek(task: &Arc<Task>, mut flow: Flow) -> Result<(Flow, Option<Vec<Column>>)> {
+    let rows = AtomicUsize::new(0);
+    let first = std::iter::from_fn(|| (rows.load(Relaxed) <= FEW_DOCUMENTS).then(|| flow.next())?);
+    let run = |morsel: Result<Morsel>| {
+        let mut spool = Spool::new(task);
+        let mut keep = |batch: Column| {
+            rows.fetch_add(batch.len(), Relaxed);
+            spool.push(batch)
+        };
+        // A failure keeps its place after the documents before it, and ends the search.
+        let failure = morsel.and_then(|morsel| morsel(&mut keep)).err();
+        failure.iter().for_each(|_| _ = rows.fetch_add(FEW_DOCUMENTS + 1, Relaxed));
+        Ok((Arc::new(spool), failure))
+    };
+    let head = map_in_parallel(task, first, run)?;
+    let batches = || head.iter().flat_map(|(spool, _)| spool.batches()).collect();
+    let few = (rows.into_inner() <= FEW_DOCUMENTS).then(batches).transpose()?;
+    Ok((Box::new(head.into_iter().flat_map(|(spool, failure)| spool.flow().chain(failure.map(Err))).chain(flow)), few))
 }

@@ -4,6 +4,7 @@ use aggrow_document::Column;
 
 use super::total::integer_total;
 use super::{Accumulator, Groups, States, collect_numbers, next_state, read_words, words_column};
+use crate::group::ordering::count_each;
 
 pub struct Count {
     step: i32,
@@ -19,10 +20,7 @@ impl Count {
 impl Accumulator for Count {
     fn update(&mut self, groups: Groups, _: &[Column], _: u64) {
         self.counts.resize(groups.count, 0);
-        match &mut self.counts[..] {
-            [only] => *only += groups.of_rows.len() as u64,
-            counts => groups.of_rows.iter().for_each(|&group| counts[group as usize] += 1),
-        }
+        count_each(groups.of_rows, &mut self.counts);
     }
 
     fn merge(&mut self, groups: Groups, states: &mut States) {

@@ -3,6 +3,7 @@
 mod best;
 mod count;
 mod deviation;
+mod extreme;
 mod leaders;
 mod merge;
 mod percentiles;
@@ -17,6 +18,7 @@ use aggrow_document::{Column, Kind, Value};
 pub use best::Best;
 pub use count::Count;
 pub use deviation::{Deviation, Moments};
+pub use extreme::Extreme;
 pub use leaders::Leaders;
 pub use merge::Merge;
 pub use percentiles::Percentiles;

@@ -4,18 +4,18 @@ use std::ops::Range;
 
 use aggrow_document::column::Lists;
 use aggrow_document::{Column, Value};
-use hashbrown::HashTable;
 
 use super::{Accumulator, Groups, Intake, States, lists_with_ordinals, next_elements, read_words};
 use crate::collation::Collation;
 use crate::group::canonical::mix;
 use crate::group::ordering::{group_offsets, sort_by_group};
 use crate::group::vocabulary::Vocabulary;
+use crate::group::words::WordTable;
 
 /// Repeats are first dropped when there are this many members.
 const FIRST_COMPACTION: usize = 1 << 18;
 /// Enough members to drop the repeats among with a table that stays in the cache.
-const CACHED_MEMBERS: usize = 1 << 14;
+const CACHED_MEMBERS: usize = 1 << 12;
 
 pub struct Set {
     takes_elements: bool,
@@ -39,7 +39,7 @@ impl Set {
         Self {
             takes_elements,
             group_count: 0,
-            vocabulary: Vocabulary::new(collation),
+            vocabulary: Vocabulary::new(collation, 0),
             owners: Vec::new(),
             members: Members { words: Vec::new(), ordinals: members_are_read.then(Vec::new) },
             compact_at: FIRST_COMPACTION,
@@ -68,8 +68,13 @@ impl Set {
         let mut offsets = group_offsets(&self.owners, self.group_count);
         self.members.sort(0..self.owners.len(), &self.owners, &offsets);
         if drops_repeats {
-            let mut sieve =
-                Sieve { members: &mut self.members, vocabulary: &self.vocabulary, seen: HashTable::new(), kept: 0 };
+            let mut sieve = Sieve {
+                members: &mut self.members,
+                vocabulary: &self.vocabulary,
+                seen: WordTable::with_capacity(0),
+
+                kept: 0,
+            };
             let mut start = 0;
             for end in &mut offsets[1..] {
                 sieve.sift_group(std::mem::replace(&mut start, *end as usize)..*end as usize);
@@ -99,8 +104,8 @@ impl Members {
 struct Sieve<'a> {
     members: &'a mut Members,
     vocabulary: &'a Vocabulary,
-    /// Canonical words, and where each was kept.
-    seen: HashTable<(u64, u32)>,
+    seen: WordTable,
+
     kept: usize,
 }
 
@@ -110,31 +115,33 @@ impl Sieve<'_> {
             return self.sift(range);
         }
         let count = (range.len() / CACHED_MEMBERS).next_power_of_two();
-        let bucket = |&word: &u64| (mix(self.vocabulary.canonical(word)) >> 32) as u32 & (count as u32 - 1);
-        let buckets: Vec<u32> = self.members.words[range.clone()].iter().map(bucket).collect();
+        let bucket = |word| (mix(word) >> 32) as u32 & (count as u32 - 1);
+        let buckets: Vec<u32> =
+            self.vocabulary.canonical_words(&self.members.words[range.clone()]).into_iter().map(bucket).collect();
         let offsets = group_offsets(&buckets, count);
         self.members.sort(range.clone(), &buckets, &offsets);
         offsets.windows(2).for_each(|pair| self.sift(range.start + pair[0] as usize..range.start + pair[1] as usize));
     }
 
     fn sift(&mut self, range: Range<usize>) {
-        let capacity = 2 * range.len().min(2 * CACHED_MEMBERS);
-        if !(capacity..=8 * capacity + 64).contains(&self.seen.capacity()) {
-            self.seen = HashTable::with_capacity(capacity);
-        }
-        self.seen.clear();
         let Members { words, ordinals } = &mut *self.members;
-        for member in range {
-            let canonical = self.vocabulary.canonical(words[member]);
-            let entry = self.seen.entry(mix(canonical), |seen| seen.0 == canonical, |seen| mix(seen.0));
-            let target = entry.or_insert((canonical, self.kept as u32)).get().1 as usize;
-            let is_new = target == self.kept;
-            self.kept += usize::from(is_new);
-            if ordinals.as_ref().is_none_or(|ordinals| is_new || ordinals[member] < ordinals[target]) {
-                words[target] = words[member];
-                ordinals.iter_mut().for_each(|ordinals| ordinals[target] = ordinals[member]);
+        self.seen.reset(range.len().min(2 * CACHED_MEMBERS));
+        let numbers = self.seen.numbers(&self.vocabulary.canonical_words(&words[range.clone()]));
+        let targets = range.zip(numbers.into_iter().map(|number| self.kept + number as usize));
+        match ordinals {
+            // Any of the equal words will do for a set that is only counted.
+            None => targets.for_each(|(member, target)| words[target] = words[member]),
+            Some(ordinals) => {
+                let mut next = self.kept;
+                for (member, target) in targets {
+                    let is_earliest = (target == next) | (ordinals[member] < ordinals[target]);
+                    let source = std::hint::select_unpredictable(is_earliest, member, target);
+                    (words[target], ordinals[target]) = (words[source], ordinals[source]);
+                    next += usize::from(target == next);
+                }
             }
         }
+        self.kept += self.seen.len();
     }
 }
 

@@ -2,9 +2,9 @@
 
 use aggrow_document::{Name, Need, Value};
 
+use crate::group::Grouping;
 use crate::group::accumulation::{Accumulation, Function};
 use crate::group::team::{Member, Team};
-use crate::group::{Aggregate, Grouping};
 
 /// The field for the ordinal of a group's earliest row.
 pub const AT: &str = "at";
@@ -49,43 +49,33 @@ pub fn state_name(call: &Accumulation) -> String {
     Accumulation { function, ..call.clone() }.to_string()
 }
 
-fn parts(Aggregate { call, need, .. }: &Aggregate) -> Vec<Part> {
+/// The columns of a team's state.
+pub fn parts(team: &Team) -> Vec<Part> {
     use Part::*;
-    let sort_keys = call.order.as_ref().map_or(0, |order| order.keys.len());
-    match call.function {
-        _ if counts(call) => vec![Total],
+    match team.function {
+        Function::Sum if team.step().is_some() => vec![Total],
         Function::Sum | Function::Avg => vec![Total; 10],
         Function::StdDevPop | Function::StdDevSamp => vec![Total; 3],
         Function::Median | Function::Percentile => vec![Values],
-        Function::One(_) => [vec![Ordinal], vec![Value; sort_keys + 1]].concat(),
-        Function::Several(criterion) => {
-            let keys = sort_keys + usize::from(criterion.is_extreme());
-            [vec![Value], vec![Values; keys], vec![Ordinals, Values]].concat()
+        Function::One(_) => [vec![Ordinal], vec![Value; team.width()]].concat(),
+        Function::Several(_) => [vec![Value], vec![Values; team.width() - 2], vec![Ordinals, Values]].concat(),
+        Function::AddToSet | Function::SetUnion if team.lead().is_some_and(|lead| lead.need == Need::Length) => {
+            vec![Values]
         }
-        Function::AddToSet | Function::SetUnion if *need == Need::Length => vec![Values],
         Function::AddToSet | Function::SetUnion | Function::Push | Function::ConcatArrays => vec![Values, Ordinals],
         Function::MergeObjects => vec![Values, Values, Ordinals, Values, Ordinals],
     }
 }
 
-/// The columns of a team's state, also where the grouping has taken in a sort.
-pub fn parts_of(grouping: &Grouping, team: &Team) -> Vec<Part> {
-    use Part::*;
-    match (team.function, team.members[0]) {
-        (Function::Several(_), _) => [vec![Value], vec![Values; team.width() - 2], vec![Ordinals, Values]].concat(),
-        (Function::One(_), _) | (_, Member::Key(_)) => [vec![Ordinal], vec![Value; team.width()]].concat(),
-        (_, Member::Aggregate(aggregate)) => parts(&grouping.aggregates[aggregate]),
-    }
-}
-
-/// The columns of a table's states after its keys and their ordinal. The members of a team share the first.
+/// The columns of a table's states after its keys and their ordinal. The members of a team share all but their values.
 pub fn slots(grouping: &Grouping) -> Vec<Slot> {
     let mut slots = Vec::new();
     for team in Team::all(grouping) {
-        for (place, member) in team.members.into_iter().enumerate() {
-            let Member::Aggregate(aggregate) = member else { unreachable!("only a sort puts keys in a team") };
-            let parts = parts(&grouping.aggregates[aggregate]).into_iter().enumerate().skip(place.min(1));
-            slots.extend(parts.map(|(position, part)| Slot { aggregate, position, part }));
+        let parts = parts(&team);
+        for (place, member) in team.members.iter().enumerate() {
+            let &Member::Aggregate(aggregate) = member else { unreachable!("only a sort puts keys in a team") };
+            let own = parts[..parts.len() + 1 - team.members.len()].iter().enumerate().skip(place.min(1));
+            slots.extend(own.map(|(position, &part)| Slot { aggregate, position, part }));
         }
     }
     slots

@@ -2,7 +2,7 @@
 
 use aggrow_document::Column;
 
-use super::layout::{Part, parts_of};
+use super::layout::{Part, parts};
 use super::unpack;
 use crate::group::Grouping;
 use crate::group::accumulators::{lists_of, read_words, words_column};
@@ -17,12 +17,7 @@ impl Grouping {
 
     fn state_parts(&self) -> Vec<Part> {
         let keys = std::iter::repeat_n(Part::Value, self.keys.len());
-        keys.chain([Part::Ordinal]).chain(Team::all(self).iter().flat_map(|team| parts_of(self, team))).collect()
-    }
-
-    /// How many columns its states have.
-    pub fn state_width(&self) -> usize {
-        self.state_parts().len()
+        keys.chain([Part::Ordinal]).chain(Team::all(self).iter().flat_map(parts)).collect()
     }
 
     /// The columns of packed states, after `renumber` has changed each ordinal in them.

@@ -72,19 +72,6 @@ impl Arrays {
     }
 }
 
-/// For each leaf in order, up to `count` values from the middle one of the batches, which share a schema.
-pub fn leaf_samples(batches: &[RecordBatch], count: usize) -> Result<Vec<Column>> {
-    let Some(batch) = batches.get(batches.len() / 2) else { return Ok(Vec::new()) };
-    let mut leaves: Vec<_> = Arrays::new(&batch.slice(0, count.min(batch.num_rows())))?.0.into_iter().collect();
-    leaves.retain(|(_, found)| matches!(children(found.array.data_type()), Children::None));
-    leaves.sort_by_key(|(place, _)| *place);
-    let sample = |((_, found), meaning): ((_, Found), Option<Meaning>)| {
-        let rows: Vec<u32> = found.filled.set_indices_u32().take(count).collect();
-        meaning.map_or(Ok(Column::missing(0)), |meaning| convert(&take(&found.array, rows)?, meaning))
-    };
-    leaves.into_iter().zip(super::hints(batch.schema_ref())).map(sample).collect()
-}
-
 /// The elements of the `filled` lists, end to end.
 fn elements(lists: &ArrayRef, filled: &Mask, offsets: &mut Vec<u32>) -> Result<ArrayRef> {
     fn between<T: ArrowNativeType>(offsets: &[T]) -> Vec<Range<usize>> {

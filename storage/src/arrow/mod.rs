@@ -6,7 +6,7 @@ mod schema;
 use aggrow_document::{Column, Need, Result};
 use arrow_array::RecordBatch;
 use arrow_schema::Schema;
-pub use leaves::leaf_samples;
+
 pub use schema::{BINARY_EXTENSION, hints};
 
 use crate::tree::{Assembler, Dialect, Node};

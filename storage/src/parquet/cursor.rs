@@ -3,9 +3,11 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use aggrow_document::column::{Entries, Gap, Mask, spread};
+use aggrow_document::column::{Entries, Gap, Mask};
+use aggrow_document::cpu::extremes;
 use aggrow_document::{Column, Result};
-use parquet::column::page::PageReader;
+use parquet::basic::Compression;
+use parquet::column::page::{Page, PageReader};
 use parquet::file::metadata::ColumnChunkMetaData;
 use parquet::file::serialized_reader::SerializedPageReader;
 use parquet::schema::types::ColumnDescPtr;
@@ -14,6 +16,7 @@ use super::claims::CheckedPages;
 use super::levels::Levels;
 use super::page::{DataPage, Values};
 use super::plain::Plain;
+use super::snappy;
 use crate::blob::Blob;
 use crate::corrupt;
 use crate::meaning::Meaning;
@@ -23,15 +26,11 @@ pub struct Cursor {
     column: ColumnDescPtr,
     rows: usize,
     meaning: Meaning,
+    /// Whether the pages come as they are stored, for us to decompress.
+    is_snappy: bool,
     page: Option<DataPage>,
     next_row: usize,
-    dictionary: Option<Dictionary>,
-}
-
-struct Dictionary {
-    values: Column,
-    /// The values and, once a gap has occurred, an entry for it.
-    entries: Arc<Entries>,
+    dictionary: Option<Arc<Entries>>,
 }
 
 /// A leaf's part of a batch.
@@ -46,19 +45,45 @@ pub struct Slice {
 
 impl Cursor {
     pub fn new(blob: &Arc<Blob>, chunk: &ColumnChunkMetaData, rows: usize, meaning: Meaning) -> Result<Self> {
-        let pages = SerializedPageReader::new(CheckedPages(blob.clone()).into(), chunk, rows, None).map_err(corrupt)?;
-        Ok(Self { pages, column: chunk.column_descr_ptr(), rows, meaning, page: None, next_row: 0, dictionary: None })
+        let is_snappy = chunk.compression() == Compression::SNAPPY;
+        let as_stored =
+            is_snappy.then(|| chunk.clone().into_builder().set_compression(Compression::UNCOMPRESSED).build());
+        let as_stored = as_stored.transpose().map_err(corrupt)?;
+        let pages = SerializedPageReader::new(
+            CheckedPages(blob.clone()).into(),
+            as_stored.as_ref().unwrap_or(chunk),
+            rows,
+            None,
+        )
+        .map_err(corrupt)?;
+        Ok(Self {
+            pages,
+            column: chunk.column_descr_ptr(),
+            rows,
+            meaning,
+            is_snappy,
+            page: None,
+            next_row: 0,
+            dictionary: None,
+        })
+    }
+
+    fn next_page(&mut self) -> Result<Page> {
+        let mut page = self.pages.get_next_page().map_err(corrupt)?.ok_or_else(ended)?;
+        if self.is_snappy {
+            snappy::inflate(&mut page)?;
+        }
+        Ok(page)
     }
 
     /// The values in the chunk's dictionary, if it has one.
     pub fn dictionary(&mut self) -> Result<Option<&Column>> {
         if self.dictionary.is_none() && self.pages.peek_next_page().map_err(corrupt)?.is_some_and(|page| page.is_dict) {
-            let page = self.pages.get_next_page().map_err(corrupt)?.ok_or_else(ended)?;
+            let page = self.next_page()?;
             let raw = Plain::new(page.buffer().clone().into(), &self.column).read(page.num_values() as usize)?;
-            let values = self.meaning.convert(raw)?;
-            self.dictionary = Some(Dictionary { entries: Entries::new(&values), values });
+            self.dictionary = Some(Entries::new(&self.meaning.convert(raw)?));
         }
-        Ok(self.dictionary.as_ref().map(|dictionary| &dictionary.values))
+        Ok(self.dictionary.as_ref().map(|entries| entries.column()))
     }
 
     /// Reads rows that come after all those read before.
@@ -82,10 +107,7 @@ impl Cursor {
                         self.pages.skip_next_page().map_err(corrupt)?;
                         (rows, is_row_open) = (rows - page_rows, false);
                     }
-                    _ => {
-                        let page = self.pages.get_next_page().map_err(corrupt)?.ok_or_else(ended)?;
-                        self.page = Some(DataPage::new(&page, &self.column, self.rows)?);
-                    }
+                    _ => self.page = Some(DataPage::new(&self.next_page()?, &self.column, self.rows)?),
                 }
                 continue;
             };
@@ -99,7 +121,7 @@ impl Cursor {
                 (values, Some(slice)) => {
                     slice.definitions.push(&page.definitions, levels.clone());
                     slice.repetitions.push(&page.repetitions, levels);
-                    slice.read_values(values, count, self.meaning, self.dictionary.as_ref())?;
+                    slice.read_values(values, count, self.meaning, self.dictionary.as_deref().map(Entries::column))?;
                 }
             }
         }
@@ -107,11 +129,11 @@ impl Cursor {
     }
 
     /// The slice's values in the `filled` rows, and `gap` in the others.
-    pub fn spread(&mut self, slice: Slice, filled: &Mask, gap: Gap) -> Column {
+    pub fn spread(&self, slice: Slice, filled: &Mask, gap: Gap) -> Column {
         let Slice { codes, mut plain, .. } = slice;
-        match &mut self.dictionary {
-            Some(dictionary) if plain.is_empty() && !codes.is_empty() => return dictionary.spread(codes, filled, gap),
-            Some(dictionary) if !codes.is_empty() => plain.insert(0, dictionary.values.take(&codes)),
+        match &self.dictionary {
+            Some(entries) if plain.is_empty() && !codes.is_empty() => return entries.spread(codes, filled, gap),
+            Some(entries) if !codes.is_empty() => plain.insert(0, entries.column().take(&codes)),
             _ => {}
         }
         let values = if plain.len() == 1 { plain.remove(0) } else { Column::concat(&plain) };
@@ -125,7 +147,7 @@ impl Slice {
         values: &mut Values,
         count: usize,
         meaning: Meaning,
-        dictionary: Option<&Dictionary>,
+        dictionary: Option<&Column>,
     ) -> Result<()> {
         match values {
             _ if count == 0 => {}
@@ -134,29 +156,15 @@ impl Slice {
                 let start = self.codes.len();
                 self.codes.resize(start + count, 0);
                 codes.read(&mut self.codes[start..])?;
-                let highest = self.codes[start..].iter().fold(0, |highest, &code| code.max(highest));
-                let dictionary = dictionary.filter(|dictionary| (highest as usize) < dictionary.values.len());
+                let highest = extremes(&self.codes[start..]).map_or(0, |(_, highest)| highest);
+                let dictionary = dictionary.filter(|dictionary| (highest as usize) < dictionary.len());
                 let dictionary = dictionary.ok_or_else(|| corrupt("a code is not in its dictionary"))?;
                 if !self.plain.is_empty() {
-                    self.plain.push(dictionary.values.take(&self.codes.split_off(start)));
+                    self.plain.push(dictionary.take(&self.codes.split_off(start)));
                 }
             }
         }
         Ok(())
-    }
-}
-
-impl Dictionary {
-    fn spread(&mut self, codes: Vec<u32>, filled: &Mask, gap: Gap) -> Column {
-        if codes.len() == filled.len() {
-            return Column::dictionary(codes, self.entries.clone());
-        }
-        let gap_code = self.values.len();
-        if self.entries.column().len() == gap_code {
-            let is_value = Mask::collect_bool(gap_code + 1, |code| code != gap_code);
-            self.entries = Entries::new(&Column::merge(&is_value, &self.values, &Column::constant(gap.value(), 1)));
-        }
-        Column::dictionary(spread(&codes, filled, gap_code as u32), self.entries.clone())
     }
 }
 

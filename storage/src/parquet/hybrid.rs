@@ -6,6 +6,7 @@ use aggrow_document::Result;
 use aggrow_document::column::Mask;
 use bytes::Bytes;
 
+use super::unpack::{load, unpack};
 use crate::corrupt;
 
 /// Levels are compared eight at a time in the bytes of a word, which leaves them seven bits.
@@ -144,16 +145,6 @@ impl Bits {
     }
 }
 
-/// Eight bytes, with zeros past the end.
-#[inline(always)]
-fn load(bytes: &[u8], at: usize) -> u64 {
-    let rest = bytes.get(at..).unwrap_or_default();
-    match rest.first_chunk() {
-        Some(bytes) => u64::from_le_bytes(*bytes),
-        None => rest.iter().rfold(0, |word, &byte| word << 8 | u64::from(byte)),
-    }
-}
-
 /// Moves eight packed levels into a byte each, lets those that reach `level` carry into the top bit, and gathers those.
 #[inline(always)]
 fn compare_eight(packed: u64, width: usize, level: u8) -> u64 {
@@ -166,48 +157,6 @@ fn compare_eight(packed: u64, width: usize, level: u8) -> u64 {
         halve(halve(halve(packed, 4 * width, 1, 32), 2 * width, 1 << 32 | 1, 16), width, 0x0001_0001_0001_0001, 8);
     let carries = (spread + u64::from(0x80 - level) * BYTES) >> 7 & BYTES;
     carries.wrapping_mul(0x0102_0408_1020_4080) >> 56
-}
-
-fn unpack(bytes: &[u8], width: usize, first: usize, out: &mut [u32]) {
-    let one_by_one = |first: usize, out: &mut [u32]| {
-        for (number, bit) in out.iter_mut().zip((first..).map(|index| index * width)) {
-            *number = (load(bytes, bit / 8) >> (bit % 8) & ((1 << width) - 1)) as u32;
-        }
-    };
-    let (head, out) = out.split_at_mut((first.next_multiple_of(8) - first).min(out.len()));
-    one_by_one(first, head);
-    let first = first + head.len();
-    macro_rules! by_width {
-        ($($width:literal)*) => {
-            match width {
-                $($width => unpack_groups::<$width>(&bytes[first / 8 * width..], out),)*
-                _ => 0,
-            }
-        };
-    }
-    let done = by_width!(1 2 3 4 5 6 7 8 9 10 11 12 13 14 15 16 17 18 19 20 21 22 23 24);
-    one_by_one(first + done, &mut out[done..]);
-}
-
-/// Unpacks as many whole groups as can be loaded by words without passing the end, and returns how many numbers that is.
-fn unpack_groups<const WIDTH: usize>(bytes: &[u8], out: &mut [u32]) -> usize {
-    let groups = (bytes.len().saturating_sub(8) / WIDTH).min(out.len() / 8);
-    for (index, group) in out.as_chunks_mut::<8>().0[..groups].iter_mut().enumerate() {
-        let bytes = &bytes[index * WIDTH..][..WIDTH + 8];
-        // One load serves as many numbers as a word is sure to hold.
-        let per_load = if WIDTH <= 8 {
-            8
-        } else if WIDTH <= 15 {
-            4
-        } else {
-            2
-        };
-        *group = std::array::from_fn(|position| {
-            let byte = position / per_load * per_load * WIDTH / 8;
-            (load(bytes, byte) >> (position * WIDTH - 8 * byte) & ((1 << WIDTH) - 1)) as u32
-        });
-    }
-    8 * groups
 }
 
 #[cfg(test)]

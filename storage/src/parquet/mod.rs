@@ -11,8 +11,10 @@ mod plain;
 mod reader;
 mod schema;
 mod seal;
+mod snappy;
 mod statistics;
 mod transcode;
+mod unpack;
 mod writer;
 
 use std::ops::Range;

@@ -5,7 +5,7 @@ use std::rc::Rc;
 
 use aggrow_document::{Result, code, fail};
 use bytes::Bytes;
-use parquet::basic::Encoding;
+use parquet::basic::{Encoding, Type};
 use parquet::column::page::Page;
 use parquet::schema::types::ColumnDescriptor;
 
@@ -55,6 +55,14 @@ impl DataPage {
                 // A page of nothing but nulls may leave out even the width.
                 let width = split(&mut bytes, 1).map_or(0, |width| width[0]);
                 Values::Codes(Hybrid::new(bytes, width)?)
+            }
+            Encoding::RLE if column.physical_type() == Type::BOOLEAN => {
+                let present = definitions.at_least(highest_definition, 0..count)?.count_set_bits();
+                let runs = if present == 0 { Bytes::new() } else { split_levels(&mut bytes, 1, Encoding::RLE)? };
+                Values::Plain(Plain::new(
+                    Hybrid::new(runs, 1)?.at_least(1..=1, present)?.remove(0).into_inner(),
+                    column,
+                ))
             }
             encoding => {
                 let present = definitions.at_least(highest_definition, 0..count)?.count_set_bits();

@@ -2,13 +2,13 @@
 
 use std::sync::Arc;
 
-use arrow_buffer::{BooleanBuffer, Buffer};
+use arrow_buffer::Buffer;
 use bytes::Bytes;
 use parquet::basic::{Encoding, Type};
 use parquet::column::page::{Page, PageMetadata, PageReader};
 use parquet::column::reader::ColumnReaderImpl;
 use parquet::data_type::{
-    AsBytes, BoolType, ByteArrayType, DataType, DoubleType, FixedLenByteArrayType, FloatType, Int32Type, Int64Type,
+    AsBytes, ByteArrayType, DataType, DoubleType, FixedLenByteArrayType, FloatType, Int32Type, Int64Type,
 };
 use parquet::errors::{ParquetError, Result};
 use parquet::schema::types::ColumnDescriptor;
@@ -31,12 +31,14 @@ pub fn to_plain(values: Bytes, encoding: Encoding, count: usize, column: &Column
     };
     Ok(match column.physical_type() {
         _ if count == 0 => Buffer::default(),
-        Type::BOOLEAN => BooleanBuffer::from(decode::<BoolType>(page, column)?).into_inner(),
+
         Type::INT32 => Buffer::from_vec(decode::<Int32Type>(page, column)?),
         Type::INT64 => Buffer::from_vec(decode::<Int64Type>(page, column)?),
         Type::FLOAT => Buffer::from_vec(decode::<FloatType>(page, column)?),
         Type::DOUBLE => Buffer::from_vec(decode::<DoubleType>(page, column)?),
-        Type::INT96 => return Err(ParquetError::General(format!("INT96 cannot be encoded as {encoding}"))),
+        physical @ (Type::BOOLEAN | Type::INT96) => {
+            return Err(ParquetError::General(format!("{physical} cannot be encoded as {encoding}")));
+        }
         Type::FIXED_LEN_BYTE_ARRAY => {
             let values = decode::<FixedLenByteArrayType>(page, column)?;
             Buffer::from_vec(values.iter().map(AsBytes::as_bytes).collect::<Vec<_>>().concat())

@@ -47,12 +47,16 @@ def source_of(data: Data, codec: Codec, keeps_nulls: bool) -> _native.Source:
         from ._polars import exportable
 
         data = exportable(data)
+    elif (pandas := sys.modules.get("pandas")) and isinstance(data, pandas.DataFrame):
+        from ._pandas import from_frame
+
+        data = from_frame(data)
     if hasattr(data, "__arrow_c_stream__"):
         # A column of structs streams as a table does, except that its null rows would read as documents.
         if isinstance(nulls := getattr(data, "null_count", None), int) and nulls:
             raise ValueError("a source's rows must be documents, but this column has nulls")
         return _native.Source.arrow(data.__arrow_c_stream__(), keeps_nulls)
-    if isinstance(data, Mapping | bytes) or not isinstance(data, Iterable):
+    if isinstance(data, Mapping | str | bytes) or not isinstance(data, Iterable):
         raise TypeError(f"a source is a path, a list of dicts or an Arrow stream, not {type(data).__name__}")
     return _native.Source.documents(encode_documents(data, codec))
 

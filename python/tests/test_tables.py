@@ -152,6 +152,14 @@ def test_slices_and_nulls():
     assert next(aggrow.aggregate(source, [], nulls="null")) == {"s": {"a": None}, "t": None}
 
 
+def test_a_named_index_is_a_field_and_nan_is_missing():
+    frame = pd.DataFrame({"x": [0.5, float("nan")]}, index=[7, 9])
+    assert aggrow.aggregate(frame, []).to_list() == [{"x": 0.5}, {}]
+    assert aggrow.aggregate(frame.rename_axis("id"), []).to_list() == [{"x": 0.5, "id": 7}, {"id": 9}]
+    with pytest.raises(pa.ArrowInvalid, match="column odd"):
+        aggrow.aggregate(pd.DataFrame({"odd": [1, "a"]}), [])
+
+
 def test_polars_columns_of_nothing():
     frame = pl.DataFrame({"a": [1], "n": [None], "l": [[None]], "s": [{"n": None}]})
     assert aggrow.aggregate(frame, []).to_list() == [{"a": 1, "l": [None], "s": {}}]

@@ -1,6 +1,6 @@
 """Times a cube of spending entries: its build beside DuckDB, a cell's look-up beside mongod, and a rewritten pipeline.
 
-    python benches/cubes.py --data SCRATCH --aggrow PATH --mongod PATH [--rows 5e6] [--only NAME ...]
+    python -m benches.cubes --data SCRATCH --aggrow PATH --mongod PATH [--rows 5e6] [--only NAME ...]
 
 The first run fills SCRATCH; `--only` with no name does nothing else. DuckDB reads the files that aggrow stored. It
 is timed twice: into a table in memory, and into a Parquet file, which like aggrow's build leaves the cells on the disk.
@@ -18,7 +18,7 @@ from pathlib import Path
 import bson
 import duckdb
 
-from server import Connection, encode, insert, serving, timed
+from .server import Connection, encode, insert, serving, timed
 
 MODEL = Path(__file__).parent.parent / "docs" / "spending.json"
 LEVELS = [["fiscal_year"], ["cofog1._id", "cofog2._id"], ["payer.name"], ["region"]]

@@ -15,7 +15,8 @@ import duckdb
 import pyarrow
 import pymongo
 from bson import json_util
-from exports import in_turns
+
+from .exports import in_turns
 
 PIPELINE: list[dict[str, Any]] = [
     {"$match": {"qty": {"$gte": 2}}},

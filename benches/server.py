@@ -1,6 +1,6 @@
 """Times `aggrow serve` beside mongod: bulk insert, streaming, a tiny cycle of commands, and a find by _id.
 
-    python benches/server.py --data SCRATCH --aggrow PATH --mongod PATH [--scale 1] [--only NAME ...]
+    python -m benches.server --data SCRATCH --aggrow PATH --mongod PATH [--scale 1] [--only NAME ...]
 
 The first run fills SCRATCH; `--only` with no name does nothing else. Requests are encoded beforehand and replies are
 not decoded, so the client takes little of the time. Inserts ask for `j: true`, since aggrow always waits for the disk.
@@ -35,6 +35,7 @@ def encode(command: dict[str, Any], documents: bytes = b"") -> bytes:
 
 class Connection:
     def __init__(self, port: int) -> None:
+        self.port = port
         self.socket = socket.create_connection(("127.0.0.1", port))
         self.socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         self.buffer = memoryview(bytearray(48_000_000))

@@ -32,13 +32,19 @@ impl Column {
         data + values.weight_of(before(rows.start)..before(rows.end))
     }
 
-    /// The mean weight of a row, if it is text and no row weighs much more.
+    /// The mean weight of a row, if no row weighs much.
     pub(super) fn light_weight(&self) -> Option<usize> {
         const LIGHT_BYTES: u64 = 64;
-        let (Data::String(strings), Some(_)) = (&self.data, self.kind()) else { return None };
-        let (starts, ends) = strings.bounds();
-        let bits = starts.iter().zip(ends).fold(0, |bits, (start, end)| bits | (end - start));
-        self.weight().checked_div(self.len).filter(|_| bits < LIGHT_BYTES)
+        let is_light = match &self.data {
+            Data::String(spans) | Data::Dynamic(_, spans) => {
+                std::iter::zip(spans.bounds().0, spans.bounds().1).fold(0, |bits, (start, end)| bits | (end - start))
+                    < LIGHT_BYTES
+            }
+            _ => self.is_typed() && !self.is_nested(),
+        };
+        let exceptions = self.gaps.as_ref().and_then(|gaps| gaps.exceptions());
+        let is_light = is_light && exceptions.is_none_or(|(_, values)| values.light_weight().is_some());
+        self.weight().checked_div(self.len).filter(|_| is_light)
     }
 
     /// The column in slices with their weights. None weighs over twice `bytes`, unless it is a single row.

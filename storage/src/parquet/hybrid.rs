@@ -4,6 +4,7 @@ use std::ops::RangeInclusive;
 
 use aggrow_document::Result;
 use aggrow_document::column::Mask;
+use aggrow_document::cpu::vectorized;
 use bytes::Bytes;
 
 use super::unpack::{load, unpack};
@@ -84,6 +85,19 @@ impl Hybrid {
                 Run::Packed(start) => unpack(&bytes[start..], width, first, target),
             }
         })
+    }
+
+    /// The first `count` numbers, which must each fit a byte.
+    pub fn into_bytes(mut self, count: usize) -> Result<Vec<u8>> {
+        let (mut bytes, mut numbers) = (vec![0; count], [0; 2048]);
+        for bytes in bytes.chunks_mut(numbers.len()) {
+            self.read(&mut numbers[..bytes.len()])?;
+            vectorized(
+                #[inline(always)]
+                || bytes.iter_mut().zip(&numbers).for_each(|(byte, &number)| *byte = number as u8),
+            );
+        }
+        Ok(bytes)
     }
 
     /// For each of the `levels`, marks which of the first `count` numbers reach it, without ever spelling them out.

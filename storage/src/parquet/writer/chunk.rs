@@ -4,9 +4,9 @@ use std::ops::Range;
 
 use aggrow_document::cpu::extremes;
 use bytes::Bytes;
-use parquet::basic::{Compression, Encoding, PageType, SortOrder, Type};
+use parquet::basic::{Compression, Encoding, SortOrder, Type};
 use parquet::bloom_filter::Sbbf;
-use parquet::column::page::{CompressedPage, Page, PageWriteSpec, PageWriter};
+use parquet::column::page::{CompressedPage, Page, PageWriter};
 use parquet::column::writer::ColumnCloseResult;
 use parquet::errors::Result;
 use parquet::file::metadata::{ColumnChunkMetaData, ColumnIndexBuilder, OffsetIndexBuilder, PageEncodingStats};
@@ -44,8 +44,6 @@ struct Encoder<'a> {
     dictionary: Option<(Values, Vec<u32>)>,
     /// Those of the whole chunk.
     statistics: Statistics,
-    out: TrackedWrite<Vec<u8>>,
-    plain_bytes: usize,
 }
 
 pub fn encode(column: &ColumnDescPtr, leaf: &Leaf, is_filtered: bool) -> Result<(Bytes, ColumnCloseResult)> {
@@ -56,8 +54,7 @@ pub fn encode(column: &ColumnDescPtr, leaf: &Leaf, is_filtered: bool) -> Result<
     let mut bloom_filter =
         is_filtered.then(|| Sbbf::new_with_ndv_fpp(distinct.len() as u64, FALSE_POSITIVES)).transpose()?;
     bloom_filter.iter_mut().for_each(|filter| distinct.for_each(|value| filter.insert(value)));
-    Encoder { column, leaf, dictionary, statistics, out: TrackedWrite::new(Vec::new()), plain_bytes: 0 }
-        .run(bloom_filter)
+    Encoder { column, leaf, dictionary, statistics }.run(bloom_filter)
 }
 
 /// The values to take bounds from. Decimals, whose bytes have a sign, get none.
@@ -67,45 +64,45 @@ fn comparable(column: &ColumnDescriptor, values: Range<usize>) -> Range<usize> {
 }
 
 impl Encoder<'_> {
-    fn run(mut self, bloom_filter: Option<Sbbf>) -> Result<(Bytes, ColumnCloseResult)> {
-        let (column, leaf) = (self.column, self.leaf);
-        let mut kinds = Vec::from_iter(self.write_dictionary()?);
-        let (first_page, pages) = (self.out.bytes_written(), leaf.pages(self.page_rows()));
-        kinds.push(PageEncodingStats {
-            page_type: PageType::DATA_PAGE,
-            encoding: self.encoding(),
+    fn run(self, bloom_filter: Option<Sbbf>) -> Result<(Bytes, ColumnCloseResult)> {
+        let (column, leaf, cuts) = (self.column, self.leaf, self.leaf.pages(self.page_rows()));
+        let (mut pages, mut bounds, mut next) =
+            (Vec::from_iter(self.dictionary_page()), ColumnIndexBuilder::new(column.physical_type()), 0);
+        for (levels, _) in &cuts {
+            let count =
+                memchr::memchr_iter(column.max_def_level() as u8, &leaf.levels.definitions[levels.clone()]).count();
+            let values = next..next + count;
+            next = values.end;
+            self.add_bounds(&mut bounds, values.clone(), levels.len() - count);
+            pages.push(self.data_page(levels.clone(), values));
+        }
+        let kinds = pages.chunk_by(|a, b| a.page_type() == b.page_type()).map(|pages| PageEncodingStats {
+            page_type: pages[0].page_type(),
+            encoding: pages[0].encoding(),
             count: pages.len() as i32,
         });
+        let (kinds, (compression, pages)) = (kinds.collect::<Vec<_>>(), compress(pages));
 
-        let (mut bounds, mut offsets, mut next) =
-            (ColumnIndexBuilder::new(column.physical_type()), OffsetIndexBuilder::new(), 0);
-        for (levels, rows) in pages {
-            let highest = column.max_def_level() as u8;
-            let count = memchr::memchr_iter(highest, &leaf.levels.definitions[levels.clone()]).count();
-            let (values, nulls) = (next..next + count, levels.len() - count);
-            next = values.end;
-            let statistics = self.page_statistics(values.clone());
-            let [low, high] =
-                [statistics.min_bytes_opt(), statistics.max_bytes_opt()].map(|bound| bound.filter(|_| count > 0));
-            if count > 0 && low.is_none() {
-                bounds.to_invalid();
-            }
-            bounds.append(count == 0, low.unwrap_or_default().into(), high.unwrap_or_default().into(), nulls as i64);
-            let written = self.write_data(levels, values)?;
+        let (mut out, mut offsets) = (TrackedWrite::new(Vec::new()), OffsetIndexBuilder::new());
+        let written = pages
+            .into_iter()
+            .map(|page| SerializedPageWriter::new(&mut out).write_page(page))
+            .collect::<Result<Vec<_>>>()?;
+        let data = &written[written.len() - cuts.len()..];
+        for (page, (_, rows)) in data.iter().zip(cuts) {
             offsets.append_row_count(rows as i64);
-            offsets.append_offset_and_size(written.offset as i64, written.compressed_size as i32);
+            offsets.append_offset_and_size(page.offset as i64, page.compressed_size as i32);
         }
-
-        let bytes = Bytes::from(self.out.into_inner()?);
+        let bytes = Bytes::from(out.into_inner()?);
         let metadata = ColumnChunkMetaData::builder(column.clone())
-            .set_compression(Compression::LZ4_RAW)
+            .set_compression(compression)
             .set_encodings(kinds.iter().map(|kind| kind.encoding).chain([Encoding::RLE]).collect())
             .set_page_encoding_stats(kinds)
             .set_num_values(leaf.levels.definitions.len() as i64)
             .set_total_compressed_size(bytes.len() as i64)
-            .set_total_uncompressed_size(self.plain_bytes as i64)
+            .set_total_uncompressed_size(written.iter().map(|page| page.uncompressed_size as i64).sum())
             .set_dictionary_page_offset(self.dictionary.map(|_| 0))
-            .set_data_page_offset(first_page as i64)
+            .set_data_page_offset(data.first().map_or(0, |page| page.offset as i64))
             .set_statistics(self.statistics);
         let summary = ColumnCloseResult {
             bytes_written: bytes.len() as u64,
@@ -118,8 +115,13 @@ impl Encoder<'_> {
         Ok((bytes, summary))
     }
 
-    fn encoding(&self) -> Encoding {
-        if self.dictionary.is_some() { Encoding::RLE_DICTIONARY } else { Encoding::PLAIN }
+    fn add_bounds(&self, index: &mut ColumnIndexBuilder, values: Range<usize>, nulls: usize) {
+        let (statistics, is_empty) = (self.page_statistics(values.clone()), values.is_empty());
+        match (statistics.min_bytes_opt(), statistics.max_bytes_opt()) {
+            _ if is_empty => index.append(true, Vec::new(), Vec::new(), nulls as i64),
+            (Some(low), Some(high)) => index.append(false, low.into(), high.into(), nulls as i64),
+            _ => index.to_invalid(),
+        }
     }
 
     fn page_rows(&self) -> usize {
@@ -140,16 +142,19 @@ impl Encoder<'_> {
         }
     }
 
-    fn write_dictionary(&mut self) -> Result<Option<PageEncodingStats>> {
-        let Some((entries, _)) = &self.dictionary else { return Ok(None) };
-        let (mut plain, num_values, encoding) = (Vec::new(), entries.len() as u32, Encoding::PLAIN);
+    fn dictionary_page(&self) -> Option<Page> {
+        let ((entries, _), mut plain) = (self.dictionary.as_ref()?, Vec::new());
         entries.append_plain(&mut plain, 0..entries.len());
-        self.write(&plain, |buf| Page::DictionaryPage { buf, num_values, encoding, is_sorted: false })?;
-        Ok(Some(PageEncodingStats { page_type: PageType::DICTIONARY_PAGE, encoding, count: 1 }))
+        Some(Page::DictionaryPage {
+            buf: plain.into(),
+            num_values: entries.len() as u32,
+            encoding: Encoding::PLAIN,
+            is_sorted: false,
+        })
     }
 
-    fn write_data(&mut self, levels: Range<usize>, values: Range<usize>) -> Result<PageWriteSpec> {
-        let (mut plain, all, encoding) = (Vec::new(), &self.leaf.levels, self.encoding());
+    fn data_page(&self, levels: Range<usize>, values: Range<usize>) -> Page {
+        let (mut plain, all) = (Vec::new(), &self.leaf.levels);
         let kinds = [(&all.repetitions, self.column.max_rep_level()), (&all.definitions, self.column.max_def_level())];
         for (all, highest) in kinds.into_iter().filter(|&(_, highest)| highest > 0) {
             let mut encoded = Vec::new();
@@ -164,20 +169,31 @@ impl Encoder<'_> {
             }
             None => self.leaf.values.append_plain(&mut plain, values),
         }
-        self.write(&plain, |buf| Page::DataPage {
-            buf,
+        Page::DataPage {
+            buf: plain.into(),
             num_values: levels.len() as u32,
-            encoding,
+            encoding: if self.dictionary.is_some() { Encoding::RLE_DICTIONARY } else { Encoding::PLAIN },
             def_level_encoding: Encoding::RLE,
             rep_level_encoding: Encoding::RLE,
             statistics: None,
-        })
+        }
     }
+}
 
-    fn write(&mut self, plain: &[u8], page: impl FnOnce(Bytes) -> Page) -> Result<PageWriteSpec> {
-        let page = CompressedPage::new(page(lz4_flex::block::compress(plain).into()), plain.len());
-        let written = SerializedPageWriter::new(&mut self.out).write_page(page)?;
-        self.plain_bytes += written.uncompressed_size;
-        Ok(written)
-    }
+/// Pages that LZ4 shrinks by less than a third are left as they are, since it would take most of a scan's time.
+fn compress(pages: Vec<Page>) -> (Compression, Vec<CompressedPage>) {
+    let packed: Vec<Vec<u8>> = pages.iter().map(|page| lz4_flex::block::compress(page.buffer())).collect();
+    let pays = 3 * packed.iter().map(Vec::len).sum::<usize>()
+        < 2 * pages.iter().map(|page| page.buffer().len()).sum::<usize>();
+    let store = |(mut page, packed): (Page, Vec<u8>)| {
+        let size = page.buffer().len();
+        if let (Page::DataPage { buf, .. } | Page::DictionaryPage { buf, .. }, true) = (&mut page, pays) {
+            *buf = packed.into();
+        }
+        CompressedPage::new(page, size)
+    };
+    (
+        if pays { Compression::LZ4_RAW } else { Compression::UNCOMPRESSED },
+        pages.into_iter().zip(packed).map(store).collect(),
+    )
 }

@@ -27,9 +27,14 @@ impl Redact {
         Ok(Self { current: CURRENT.into(), decision: Expr::parse(operand, &context)? })
     }
 
+    /// Whether it may build documents anew.
+    pub fn may_descend(&self) -> bool {
+        may_descend(&self.decision)
+    }
+
     /// What must be read to give the `output` parts of the result.
     pub fn need(&self, output: &Need) -> Need {
-        if may_descend(&self.decision) {
+        if self.may_descend() {
             return Need::Whole;
         }
         let mut need = self.decision.need_with_root_as(&self.current);

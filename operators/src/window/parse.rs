@@ -133,7 +133,8 @@ impl Parser<'_> {
         let call = Accumulation::parse(function, operand, self.context)?;
         call.count.as_ref().map(|n| count(n.as_constant().unwrap_or(Value::Missing))).transpose()?;
         let frame = self.frame()?;
-        let can_slide = function != Function::MergeObjects;
+        // MongoDB finds this out only once the stage is to run.
+        let can_slide = function != Function::MergeObjects || !self.context.is_optimized();
         ensure!(can_slide || !frame.slides(), 5461500, "the window of {name} must start \"unbounded\"");
         Ok(Call::Accumulate(call, frame))
     }

@@ -22,6 +22,7 @@ fn reshapes(action: &Action) -> bool {
     match action {
         Action::Project(projection) => projection.computes(),
         Action::ReplaceRoot(ReplaceRoot(root)) => matches!(root, Expr::Object(_)),
+        Action::Redact(redact) => redact.may_descend(),
         Action::Group(_)
         | Action::BucketAuto(_)
         | Action::Window(_)

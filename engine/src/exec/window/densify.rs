@@ -29,10 +29,10 @@ impl Operator for Densifier {
             let Some(batch) = series.as_ref().and_then(|_| batches.next()) else {
                 return series.take().map(Series::finish).transpose().map_err(|error| self.origin.blame(error));
             };
-            let (batch, mut walking) = (batch?, series.take().expect("the series has not ended"));
+            let (mut walking, batch) = (series.take().expect("the series has not ended"), batch?);
             let results = walking.add(&batch, &self.output);
             let fits = reservation.try_resize(walking.memory_size()).map_err(from_datafusion);
-            series = Some(walking);
+            series = Some(walking).filter(|_| results.is_ok() && fits.is_ok());
             fits.and(results).map(Some).map_err(|error| self.origin.blame(error))
         };
         let morsel = move |results: Column| Box::new(move |sink: Sink| in_batches(&results, rows, sink)) as Morsel;

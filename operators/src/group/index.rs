@@ -1,6 +1,7 @@
 //! Numbers the groups in the order that their keys first occur.
 
 use aggrow_document::Column;
+use aggrow_document::column::{gather, rows_of};
 
 use super::hashed::{Hashed, Tuples};
 use super::shortcut::Shortcut;
@@ -128,8 +129,7 @@ impl Keys {
         if self.by_stored_number.is_empty() {
             self.by_inline_number.extend(0..self.inline.len() as u32);
         }
-        let inline: Vec<u64> =
-            words.iter().copied().filter(|&word| Vocabulary::stored_number(word).is_none()).collect();
+        let inline = gather(words, &rows_of(&Column::pack(words, |word| Vocabulary::stored_number(word).is_none())));
         let (numbers, mut groups) = (self.inline.numbers(&inline), vec![0; words.len()]);
         self.by_stored_number.resize(stored, NO_GROUP);
         self.by_inline_number.resize(self.inline.len(), NO_GROUP);

@@ -140,18 +140,13 @@ impl Vocabulary {
 
     fn encode_codes(&mut self, dictionary: &Dictionary) -> Vec<u64> {
         let Some((entries, mut known)) = self.dictionary.take() else { return Vec::new() };
-        // Whether a code is new is a coin toss, so this has no branch on it.
-        let (mut unknown, mut count) = (vec![0; dictionary.codes().len()], 0);
-        for &code in dictionary.codes() {
-            let is_new = known[code as usize] == UNKNOWN;
-            known[code as usize] -= u64::from(is_new);
-            unknown[count] = code;
-            count += usize::from(is_new);
+        let (codes, mut words) = (dictionary.codes(), gather(&known, dictionary.codes()));
+        let rows = rows_of(&Column::pack(&words, |word| word == UNKNOWN));
+        let unknown = gather(codes, &rows);
+
+        for ((row, &code), word) in rows.into_iter().zip(&unknown).zip(self.encode(&entries.column().take(&unknown))) {
+            (known[code as usize], words[row as usize]) = (word, word);
         }
-        unknown.truncate(count);
-        let words = self.encode(&entries.column().take(&unknown));
-        unknown.iter().zip(words).for_each(|(&code, word)| known[code as usize] = word);
-        let words = gather(&known, dictionary.codes());
         self.dictionary = Some((entries, known));
         words
     }

@@ -1,12 +1,15 @@
 //! Numbers 64-bit words in the order that they first occur.
 
+use aggrow_document::Column;
+use aggrow_document::column::rows_of;
+
 use super::canonical::mix;
 
 /// So sparse that a word is nearly always in the first slot tried, or that slot is free.
 const SLOTS_PER_WORD: usize = 4;
-const CACHED_SLOTS: usize = 1 << 15;
+
 /// Room is made for this many new words at a time.
-const STRIDE: usize = 256;
+const STRIDE: usize = 1024;
 
 /// One word, or a few that are compared together.
 pub trait Word: Copy + Default + PartialEq {
@@ -53,31 +56,25 @@ impl<W: Word> WordTable<W> {
         for (words, numbers) in words.chunks(STRIDE).zip(numbers.chunks_mut(STRIDE)) {
             self.make_room(words.len());
             let (mut homes, mask) = ([0; STRIDE], self.slots.len() - 1);
-            std::iter::zip(&mut homes, words).for_each(|(home, word)| *home = word.hash(self.seed) & mask);
-            if self.slots.len() <= CACHED_SLOTS {
-                self.probe(0..words.len(), words, &homes, numbers);
-                continue;
-            }
+            std::iter::zip(&mut homes, words).for_each(|(home, word)| *home = (word.hash(self.seed) & mask) as u32);
             // These loops do little but load, so that dozens of cache misses overlap. They find most of the known words.
-            std::iter::zip(&mut *numbers, homes).for_each(|(number, home)| *number = self.slots[home]);
-            let (mut others, mut count) = ([0; STRIDE], 0);
-            for (row, (number, &word)) in numbers.iter_mut().zip(words).enumerate() {
-                others[count % STRIDE] = row;
-                count += usize::from((self.words[*number as usize] != word) | (*number == 0));
+            std::iter::zip(&mut *numbers, &homes).for_each(|(number, &home)| *number = self.slots[home as usize]);
+            let mut is_other = [false; STRIDE];
+            for ((is_other, number), &word) in is_other.iter_mut().zip(&mut *numbers).zip(words) {
+                *is_other = (self.words[*number as usize] != word) | (*number == 0);
                 *number = number.wrapping_sub(1);
             }
-            self.probe(others[..count].iter().copied(), words, &homes, numbers);
+            self.probe(&rows_of(&Column::pack(&is_other, |is_other| is_other)), words, &homes, numbers);
         }
         numbers
     }
 
-    #[inline(always)]
-    fn probe(&mut self, rows: impl ExactSizeIterator<Item = usize>, words: &[W], homes: &[usize], numbers: &mut [u32]) {
+    fn probe(&mut self, rows: &[u32], words: &[W], homes: &[u32], numbers: &mut [u32]) {
         let (mut next, mask) = (self.words.len(), self.slots.len() - 1);
         self.words.resize(next + rows.len(), W::default());
         let (known, slots) = (&mut self.words[..], &mut self.slots[..=mask]);
-        for row in rows {
-            let (word, mut slot) = (words[row], homes[row] & mask);
+        for row in rows.iter().map(|&row| row as usize) {
+            let (word, mut slot) = (words[row], homes[row] as usize & mask);
             known[0] = word;
             while known[slots[slot] as usize] != word {
                 slot = (slot + 1) & mask;
@@ -113,10 +110,11 @@ impl<W: Word> WordTable<W> {
 
 /// The rows at which numbers from `next` on first occur, given that they do so in rising order.
 pub fn first_rows(numbers: &[u32], mut next: u32) -> Vec<u32> {
-    let (mut rows, first) = (vec![0; numbers.len() + 1], next);
-    for (&number, row) in numbers.iter().zip(0..) {
+    let (mut rows, first) = (rows_of(&Column::pack(numbers, move |number| number >= next)), next);
+    for candidate in 0..rows.len() {
+        let row = rows[candidate];
         rows[(next - first) as usize] = row;
-        next += u32::from(number == next);
+        next += u32::from(numbers[row as usize] == next);
     }
     rows.truncate((next - first) as usize);
     rows

@@ -6,6 +6,9 @@ use std::error::Error;
 
 use aggrow::{Engine, Settings};
 
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 fn main() -> Result<(), Box<dyn Error>> {
     let path = std::env::args_os().nth(1).ok_or("name the folder of a database")?;
     let database = Engine::new(Settings::default())?.database(path)?;

@@ -112,6 +112,7 @@ fn check(steps: &[Step], replies: &[Tree]) -> Result<Option<Disagreement>> {
         let ours = send(&mut served.socket, command)?;
         let is_right = match step {
             Step::Both(_) => agree(theirs, &ours),
+            // A sequence may compact a collection before anything has created it.
             _ => matches!(ours.get("code").value(), Value::Missing | Value::Int(code::NAMESPACE_NOT_FOUND)),
         };
         if !is_right {
@@ -120,8 +121,6 @@ fn check(steps: &[Step], replies: &[Tree]) -> Result<Option<Disagreement>> {
     }
     Ok(None)
 }
-
-/// A sequence may compact a collection before anything has created it.
 
 /// Prints as few of the steps as still disagree, and the last replies.
 fn shrink(mongod: &mut TcpStream, mut steps: Vec<Step>, mut last: (Tree, Tree)) -> Result<()> {

@@ -6,7 +6,7 @@ use super::documents::{Base, Documents, Field};
 use super::{Column, Data, Lists, Spans};
 use crate::prefix::append_range;
 use crate::raw::payload_size;
-use crate::{Document, Kind, Value, write};
+use crate::{Document, Kind, OwnedValue, Value, write};
 
 impl Column {
     pub(super) fn assemble(&self) -> Self {
@@ -27,6 +27,13 @@ impl Column {
             _ => return self.clone(),
         };
         Self { len: self.len, data, gaps: self.gaps.clone() }
+    }
+
+    /// One row's value, whatever the layout.
+    pub fn owned(&self, row: usize) -> OwnedValue {
+        let mut bytes = Vec::new();
+        let kind = self.encode_row(row, &mut bytes);
+        OwnedValue::from_payload(kind, &bytes)
     }
 
     /// Appends a row's BSON payload and returns its type.

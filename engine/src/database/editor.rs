@@ -2,7 +2,7 @@
 
 use std::ops::ControlFlow;
 
-use aggrow_document::{Column, Document, Error, Need, OwnedValue, Result, Value, code, ensure, error};
+use aggrow_document::{Document, Error, Need, Result, Value, code, ensure, error};
 use aggrow_operators::query::Predicate;
 use aggrow_storage::Scan;
 use aggrow_storage::store::if_found;
@@ -142,7 +142,7 @@ impl<'a> Editor<'a> {
                 until_failure(&batch.documents, &|documents| risky.evaluate(documents), &mut |documents, passed| {
                     let rows = positions.by_ref().take(documents.len()).enumerate();
                     for (row, position) in rows.filter(|(row, _)| passed.value(*row)) {
-                        let found = Found { position: start + u64::from(position), document: whole(documents, row) };
+                        let found = Found { position: start + u64::from(position), document: documents.owned(row) };
                         has_stopped = visit(self, found)?.is_break();
                         ensure!(!has_stopped, code::INTERRUPTED, "{}", interrupted());
                     }
@@ -175,10 +175,4 @@ impl<'a> Editor<'a> {
         self.writer = custody.writer()?;
         flushed
     }
-}
-
-fn whole(documents: &Column, row: usize) -> OwnedValue {
-    let mut bytes = Vec::new();
-    let kind = documents.encode_row(row, &mut bytes);
-    OwnedValue::from_payload(kind, &bytes)
 }

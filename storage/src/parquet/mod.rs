@@ -1,4 +1,4 @@
-//! Parquet files, read at page level. The `parquet` crate supplies footers, pages, codecs and uncommon encodings.
+//! Parquet files, read at page level. The `parquet` crate supplies footers, pages, most codecs and uncommon encodings.
 
 mod annotation;
 mod claims;

@@ -206,9 +206,8 @@ impl Locator {
             None => self.decode(entry, row..row + 1)?.into(),
         };
         let holds = |(start, documents): &&(u32, Column)| (*start..start + documents.len() as u32).contains(&row);
-        let ((start, documents), mut bytes) = (decoded.0.iter().find(holds).ok_or_else(too_short)?, Vec::new());
-        let kind = documents.encode_row((row - start) as usize, &mut bytes);
-        Ok(OwnedValue::from_payload(kind, &bytes))
+        let (start, documents) = decoded.0.iter().find(holds).ok_or_else(too_short)?;
+        Ok(documents.owned((row - start) as usize))
     }
 
     fn decode(&self, entry: &FileEntry, wanted: std::ops::Range<u32>) -> Result<Decoded> {

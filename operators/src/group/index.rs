@@ -40,7 +40,6 @@ impl Index {
             by_inline_number: Vec::new(),
             tuples: Hashed::new(Tuples(vec![Vec::new(); key_count]), capacity),
             by_stored_number: Vec::new(),
-
             exact: vec![Vec::new(); key_count],
             first_ordinals: Vec::with_capacity(capacity),
         };

@@ -203,8 +203,12 @@ impl Vocabulary {
         if self.aliases.is_empty() {
             return words.iter().map(|word| word & !LONG).collect();
         }
-        let alias = |word| Self::stored_number(word).and_then(|number| self.aliases.get(number)).copied();
-        words.iter().map(|&word| alias(word).unwrap_or(word & !LONG)).collect()
+        words.iter().map(|&word| self.canonical(word)).collect()
+    }
+
+    #[inline(always)]
+    pub fn canonical(&self, word: u64) -> u64 {
+        Self::stored_number(word).and_then(|number| self.aliases.get(number)).copied().unwrap_or(word & !LONG)
     }
 
     pub fn decode(self, words: &[u64]) -> Column {

@@ -7,9 +7,8 @@ use super::canonical::mix;
 
 /// So sparse that a word is nearly always in the first slot tried, or that slot is free.
 const SLOTS_PER_WORD: usize = 4;
-
 /// Room is made for this many new words at a time.
-const STRIDE: usize = 1024;
+const STRIDE: usize = 512;
 
 /// One word, or a few that are compared together.
 pub trait Word: Copy + Default + PartialEq {
@@ -64,7 +63,7 @@ impl<W: Word> WordTable<W> {
                 *is_other = (self.words[*number as usize] != word) | (*number == 0);
                 *number = number.wrapping_sub(1);
             }
-            self.probe(&rows_of(&Column::pack(&is_other, |is_other| is_other)), words, &homes, numbers);
+            self.probe(&rows_of(&Column::pack(&is_other[..words.len()], |is_other| is_other)), words, &homes, numbers);
         }
         numbers
     }

@@ -16,6 +16,8 @@ use crate::group::words::WordTable;
 const FIRST_COMPACTION: usize = 1 << 18;
 /// Enough members to drop the repeats among with a table that stays in the cache.
 const CACHED_MEMBERS: usize = 1 << 12;
+/// Among so few, comparing each with those before is quicker than a table.
+const FEW_MEMBERS: usize = 32;
 
 pub struct Set {
     takes_elements: bool,
@@ -72,6 +74,7 @@ impl Set {
                 members: &mut self.members,
                 vocabulary: &self.vocabulary,
                 seen: WordTable::with_capacity(0),
+                numbers: Vec::new(),
 
                 kept: 0,
             };
@@ -105,6 +108,8 @@ struct Sieve<'a> {
     members: &'a mut Members,
     vocabulary: &'a Vocabulary,
     seen: WordTable,
+    /// Each member's position among the distinct ones of its group.
+    numbers: Vec<u32>,
 
     kept: usize,
 }
@@ -125,9 +130,15 @@ impl Sieve<'_> {
 
     fn sift(&mut self, range: Range<usize>) {
         let Members { words, ordinals } = &mut *self.members;
-        self.seen.reset(range.len().min(2 * CACHED_MEMBERS));
-        let numbers = self.seen.numbers(&self.vocabulary.canonical_words(&words[range.clone()]));
-        let targets = range.zip(numbers.into_iter().map(|number| self.kept + number as usize));
+        let members = &words[range.clone()];
+        let count = if members.len() <= FEW_MEMBERS {
+            number_few(members.iter().map(|&word| self.vocabulary.canonical(word)), &mut self.numbers)
+        } else {
+            self.seen.reset(members.len().min(2 * CACHED_MEMBERS));
+            self.numbers = self.seen.numbers(&self.vocabulary.canonical_words(members));
+            self.seen.len()
+        };
+        let targets = range.zip(self.numbers.iter().map(|&number| self.kept + number as usize));
         match ordinals {
             // Any of the equal words will do for a set that is only counted.
             None => targets.for_each(|(member, target)| words[target] = words[member]),
@@ -141,8 +152,21 @@ impl Sieve<'_> {
                 }
             }
         }
-        self.kept += self.seen.len();
+        self.kept += count;
     }
+}
+
+/// Numbers the words in order of first occurrence, and returns how many are distinct.
+fn number_few(words: impl Iterator<Item = u64>, numbers: &mut Vec<u32>) -> usize {
+    let (mut distinct, mut count) = ([0; FEW_MEMBERS], 0);
+    numbers.clear();
+    for word in words {
+        let number = distinct[..count].iter().position(|&known| known == word).unwrap_or(count);
+        distinct[number] = word;
+        count = count.max(number + 1);
+        numbers.push(number as u32);
+    }
+    count
 }
 
 impl Accumulator for Set {

@@ -118,6 +118,8 @@ impl Client {
             .with_distributed_user_codec(Codec(None))
             .with_distributed_route_tasks_handler(route)
             .with_distributed_metrics_collection(false)?
+            // LZ4 is slower than a 10 Gbit link.
+            .with_distributed_compression(None)?
             .with_distributed_planner()
             .build();
         let nothing = LogicalPlanBuilder::empty(false).build()?;

@@ -15,21 +15,27 @@ pub enum Way {
     StageByStage,
     /// No constant is folded either, and no query is simplified.
     Unoptimized,
+    /// Both of those, as the stages that start a pipeline have their constants folded even without the optimizer.
+    AsWritten,
+    /// The optimizer works on the stages, but cannot make the scan leave out the fields that they overwrite.
+    WholeDocuments,
     /// The other query engine, wherever it can run.
     SlotBased,
 }
 
 impl Way {
-    pub const OTHERS: [Self; 3] = [Self::StageByStage, Self::Unoptimized, Self::SlotBased];
+    pub const OTHERS: [Self; 5] =
+        [Self::StageByStage, Self::Unoptimized, Self::AsWritten, Self::WholeDocuments, Self::SlotBased];
 }
 
 impl Mongod {
     pub fn aggregate_in(&mut self, way: Way, request: &Request) -> Answer {
+        let barred = |count| Request { pipeline: with_barriers(&request.pipeline, count), ..request.clone() };
         match way {
             Way::Usual => self.aggregate(request),
-            Way::StageByStage => {
-                self.aggregate(&Request { pipeline: with_barriers(&request.pipeline), ..request.clone() })
-            }
+            Way::StageByStage => self.aggregate(&barred(usize::MAX)),
+            Way::AsWritten => self.aggregate_in(Way::Unoptimized, &barred(usize::MAX)),
+            Way::WholeDocuments => self.aggregate(&barred(1)),
             Way::Unoptimized => {
                 self.disable_optimizer("alwaysOn")?;
                 let answer = self.aggregate(request);
@@ -54,13 +60,13 @@ impl Mongod {
     }
 }
 
-/// The pipeline with a stage that MongoDB's optimizer cannot see through before each of its own, at every level.
-fn with_barriers(pipeline: &Tree) -> Tree {
+/// Puts a stage that MongoDB's optimizer cannot see through before each of the first `count` stages, at every level.
+fn with_barriers(pipeline: &Tree, count: usize) -> Tree {
     let barrier = tree!("{{$_internalInhibitOptimization: {{}}}}");
-    let guarded = |stage: &Tree| {
-        let inner = stage.inner_pipelines().into_iter();
-        let stage = inner.fold(stage.clone(), |stage, place| stage.with(&place, with_barriers(stage.at(&place))));
-        (stage.operator() != Some("$documents")).then(|| barrier.clone()).into_iter().chain([stage])
+    let guarded = |(index, stage): (usize, &Tree)| {
+        let guard = |stage: Tree, place: Vec<usize>| stage.with(&place, with_barriers(stage.at(&place), count));
+        let stage = stage.inner_pipelines().into_iter().fold(stage.clone(), guard);
+        (index < count && stage.operator() != Some("$documents")).then(|| barrier.clone()).into_iter().chain([stage])
     };
-    Tree::Array(pipeline.children().into_iter().flat_map(guarded).collect())
+    Tree::Array(pipeline.children().into_iter().enumerate().flat_map(guarded).collect())
 }

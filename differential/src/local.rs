@@ -67,13 +67,21 @@ impl Local {
 
     /// Runs on a thread of its own, so that a query that hangs is reported as a failure.
     pub fn aggregate(&self, request: &Request) -> Answer {
-        let source = Source::Collection { database: self.database.clone(), name: request.collection.clone() };
-        let mut query = Query::parse(source, "[]")?;
-        [query.pipeline, query.variables, query.collation] =
-            [&request.pipeline, &request.variables, &request.collation].map(Tree::bson);
-        let (engine, (sender, receiver)) = (self.engine.clone(), mpsc::channel());
+        let (engine, query, (sender, receiver)) = (self.engine.clone(), self.query(request)?, mpsc::channel());
         std::thread::spawn(move || sender.send(run(&engine, &query)));
         receiver.recv_timeout(PATIENCE).unwrap_or_else(|error| Err(error!(code::INTERNAL, "no answer: {error}")))
+    }
+
+    /// Runs on this thread, as starting one takes longer than the shortest queries do.
+    pub fn aggregate_unwatched(&self, request: &Request) -> Answer {
+        run(&self.engine, &self.query(request)?)
+    }
+
+    fn query(&self, request: &Request) -> Result<Query> {
+        let source = Source::Collection { database: self.database.clone(), name: request.collection.clone() };
+        let [pipeline, variables, collation] =
+            [&request.pipeline, &request.variables, &request.collation].map(Tree::bson);
+        Ok(Query { variables, collation, ..Query::new(source, pipeline) })
     }
 }
 

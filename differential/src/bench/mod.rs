@@ -123,7 +123,7 @@ fn timed(mut run: impl FnMut() -> Answer) -> (f64, Answer) {
 }
 
 fn time_ours(local: &Local, request: &Request) -> Result<(f64, Vec<Tree>)> {
-    let (millis, answer) = timed(|| local.aggregate(request));
+    let (millis, answer) = timed(|| local.aggregate_unwatched(request));
     Ok((millis, answer.map_err(|error| error.within(&request.pipeline))?))
 }
 
@@ -133,7 +133,7 @@ fn beside(examples: &[Example], local: &Local, mongod: &mut Mongod) -> bool {
     for example in examples {
         let (request, title) = (request(example), title(example));
         let ((millis, ours), (their_millis, theirs)) =
-            (timed(|| local.aggregate(&request)), timed(|| mongod.aggregate(&request)));
+            (timed(|| local.aggregate_unwatched(&request)), timed(|| mongod.aggregate(&request)));
         match (&ours, &theirs) {
             (Err(error), _) => {
                 println!("{title:<32}failed: {error}");

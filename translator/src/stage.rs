@@ -154,6 +154,14 @@ impl Action {
     }
 }
 
+impl Slice {
+    /// How many documents it reads, unless they are enough to be worth reading on several threads.
+    pub fn short_end(self) -> Option<usize> {
+        const MAX_ROWS: u64 = 8192;
+        self.limit?.checked_add(self.skip).filter(|end| (1..=MAX_ROWS).contains(end)).map(|end| end as usize)
+    }
+}
+
 impl Origin {
     pub fn blame(self, error: Error) -> Error {
         error.within(format_args!("stage {} ({})", self.number, self.name))

@@ -4,15 +4,12 @@ use std::fmt;
 use std::sync::Arc;
 
 use aggrow_document::Result;
-use aggrow_storage::{Collection, Parts, Scan};
+use aggrow_storage::{Collection, Scan};
 use aggrow_translator::{Action, ScanSpec, Slice};
 
 use super::scan::Scanner;
 use super::{Operator, Site};
 use crate::run::{Flow, Morsel, Sink, Task, interrupted, ready};
-
-/// More rows are worth reading on several threads.
-const MAX_ROWS: u64 = 8192;
 
 pub struct Head {
     scanner: Scanner,
@@ -22,7 +19,7 @@ pub struct Head {
 
 impl Head {
     pub fn of((collection, spec): (Arc<Collection>, ScanSpec), slice: Slice, task: &Task) -> Option<Self> {
-        let end = slice.limit?.checked_add(slice.skip).filter(|end| (1..=MAX_ROWS).contains(end))? as usize;
+        let end = slice.short_end()?;
         (spec.filter.is_always() && collection.is_seekable()).then(|| {
             let scan = Scan::new(spec.filter.clone(), spec.need.clone(), task.batch_rows.min(end.next_power_of_two()));
             let mut scanner = Scanner::new(collection, spec, task);
@@ -31,9 +28,10 @@ impl Head {
         })
     }
 
-    fn emit(&self, parts: Parts, sink: Sink) -> Result<()> {
-        let mut seen = 0;
-        for part in parts {
+    /// A file is opened only if those before it have too few rows.
+    fn emit(&self, sink: Sink) -> Result<()> {
+        let (collection, mut seen) = (&self.scanner.collection, 0);
+        for part in collection.files().iter().flat_map(|file| collection.parts(vec![file.clone()], 1)) {
             let outcome = self.scanner.scan.run(part?, &mut |batch| {
                 let (first, last) = (seen, seen + batch.documents.len());
                 let [start, end] = [self.slice.skip as usize, self.end].map(|row| row.clamp(first, last) - first);
@@ -51,9 +49,8 @@ impl Head {
 }
 
 impl Operator for Head {
-    fn open(self: Arc<Self>, site: &Site) -> Result<Flow> {
-        let parts = self.scanner.parts(&site.task)?;
-        Ok(Box::new(std::iter::once(Ok(Box::new(move |sink: Sink| self.emit(parts, sink)) as Morsel))))
+    fn open(self: Arc<Self>, _: &Site) -> Result<Flow> {
+        Ok(Box::new(std::iter::once(Ok(Box::new(move |sink: Sink| self.emit(sink)) as Morsel))))
     }
 
     fn report(&self) -> Option<String> {

@@ -102,7 +102,7 @@ impl Task {
     /// The same task, inline if the pipeline has so little to do that starting a thread would cost more.
     #[must_use]
     pub fn fitted_to(self, pipeline: &Pipeline, source: &Collection) -> Self {
-        use Action::{Documents, Group, Match, Project, ReplaceRoot, Slice, Sort, TopK, Unwind};
+        use Action::{CollectionStats, Documents, Group, Match, Project, ReplaceRoot, Slice, Sort, TopK, Unwind};
         let actions = || pipeline.stages.iter().map(|stage| &stage.action);
         let is_plain = |action: &&Action| {
             matches!(
@@ -110,15 +110,16 @@ impl Task {
                 Documents(_) | Group(_) | Match(_) | Project(_) | ReplaceRoot(_) | Slice(_) | Sort(_) | TopK(..)
             )
         };
-        let mut others = actions().filter(|action| !is_plain(action));
+        let mut others = actions().filter(|action| !is_plain(action) && !matches!(action, CollectionStats(_)));
         let stays_small = matches!((others.next(), others.next()), (None | Some(Unwind(_)), None));
         // A pipe has no size, and a compressed text may be far larger than it seems.
         let is_small = (1..=SMALL_BYTES_PER_ROW * self.batch_rows).contains(&(source.byte_size() as usize));
-        if stays_small && (source.file_count() == 0 || (is_small && source.is_seekable())) {
-            self.inline()
-        } else {
-            self
-        }
+        let reads_little = match actions().next() {
+            Some(Slice(slice)) if slice.short_end().is_some() => source.is_seekable(),
+            Some(CollectionStats(_)) => source.version().is_some(),
+            _ => is_small && source.is_seekable(),
+        };
+        if stays_small && (source.file_count() == 0 || reads_little) { self.inline() } else { self }
     }
 
     pub fn cancel(&self) {

@@ -3,7 +3,7 @@
 use std::fmt;
 use std::ops::Range;
 
-use aggrow_document::column::Field;
+use aggrow_document::column::{Field, Mask};
 use aggrow_document::order::{compare, equal};
 use aggrow_document::text::join;
 use aggrow_document::{Column, Need, OwnedValue, Result, Value, ensure, error, fail};
@@ -142,6 +142,19 @@ impl AutoBuckets {
 }
 
 impl Layout {
+    /// The buckets that end before a place in the sorted order, if any do.
+    pub fn before(mut self, place: usize) -> Option<Self> {
+        let count = self.ends.partition_point(|&end| end <= place);
+        self.ends.truncate(count);
+        self.lasts.truncate(count);
+        (count > 0).then(|| Self { ids: self.ids.slice(0, count), ..self })
+    }
+
+    /// Which of the numbers stand for one of its buckets.
+    pub fn holds(&self, buckets: &Column) -> Mask {
+        buckets.test(|bucket| bucket.as_integer().is_some_and(|bucket| (bucket as usize) < self.ends.len()))
+    }
+
     /// The bucket at each of some places in the sorted order.
     pub fn buckets_at(&self, places: Range<usize>) -> Column {
         Column::ints(places.map(|place| self.ends.partition_point(|&end| end <= place) as i32).collect::<Vec<_>>())

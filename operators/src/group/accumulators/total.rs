@@ -88,6 +88,10 @@ impl Total {
             (0, true) => Value::Double((binary.total + binary.error()) / count as f64),
             (0, false) => Value::Double(binary.total + binary.error()),
             _ => {
+                // How the sum is split between its two parts depends on the order, and shows in the last digit.
+                let mut settled = Doubles { total: binary.total, ..Doubles::default() };
+                settled.add(binary.error(), 0);
+                let binary = settled;
                 let total = decimals.total + (Decimal::from_f64(binary.total) + Decimal::from_f64(binary.error()));
                 Value::Decimal(if is_mean { total / Decimal::from(count as i64) } else { total })
             }

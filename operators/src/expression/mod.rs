@@ -116,6 +116,11 @@ impl Expr {
         self.contains(&|part| matches!(part, Self::Call(call) if call.operator.is_volatile))
     }
 
+    /// Whether it may compute decimals so long that their sum depends on their order.
+    pub(crate) fn is_inexact(&self) -> bool {
+        self.contains(&|part| matches!(part, Self::Call(call) if call.operator.is_inexact))
+    }
+
     pub fn reads_document(&self) -> bool {
         self.contains(&|part| matches!(part, Self::Path(_)))
     }

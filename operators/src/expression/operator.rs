@@ -18,6 +18,8 @@ pub struct Operator {
     pub(crate) kernel: Kernel,
     pub(crate) can_fail: bool,
     pub(crate) is_volatile: bool,
+    /// The decimals that it gives usually take all 34 digits.
+    pub(crate) is_inexact: bool,
     pub(crate) needs: NeedRule,
     /// It gives null at the first null argument, without evaluating the rest.
     pub(crate) stops_at_null: bool,
@@ -74,6 +76,7 @@ impl Operator {
             kernel,
             can_fail: true,
             is_volatile: false,
+            is_inexact: false,
             needs,
             stops_at_null: false,
             guards: 0,
@@ -85,6 +88,10 @@ impl Operator {
 
     pub(crate) const fn infallible(self) -> Self {
         Self { can_fail: false, ..self }
+    }
+
+    pub(crate) const fn inexact(self) -> Self {
+        Self { is_inexact: true, ..self }
     }
 
     /// It may give another value each time, so it is never folded, remembered or moved.

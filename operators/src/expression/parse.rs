@@ -56,6 +56,11 @@ impl Expr {
         if operator.is_folded { call.fold(context) } else { Ok(call) }
     }
 
+    /// A call of an operator that is known to be in the table.
+    pub(crate) fn call_of(name: &str, arguments: Vec<Self>, context: &Context) -> Result<Self> {
+        Self::call(Operator::named(name).expect("the operator is in the table"), arguments, context)
+    }
+
     fn parse_object(document: Document, context: &Context) -> Result<Self> {
         let mut names = HashSet::new();
         let field = |(name, source)| {

@@ -8,7 +8,7 @@ use super::bits::Bits;
 use super::{Predicate, Test, schema};
 use crate::Family;
 use crate::comparison::Comparison;
-use crate::expression::{Context, Expr, Operator};
+use crate::expression::{Context, Expr};
 use crate::pattern::Pattern;
 
 const TOP_LEVEL: [&str; 9] =
@@ -71,7 +71,7 @@ fn parse_sample_rate(rate: Value, context: &Context) -> Result<Predicate> {
     let Some(rate @ 0.0..=1.0) = rate.as_f64() else {
         fail!(BAD_VALUE, "$sampleRate needs a number from 0 to 1, not {rate}")
     };
-    let call = |name, arguments| Expr::call(Operator::named(name).expect("it is in the table"), arguments, context);
+    let call = |name, arguments| Expr::call_of(name, arguments, context);
     Ok(Predicate::Expr(call("$lt", vec![call("$rand", Vec::new())?, Expr::constant(Value::Double(rate))])?))
 }
 

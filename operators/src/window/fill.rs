@@ -4,7 +4,7 @@ use aggrow_document::{Name, Path, Result, Value, code, ensure, error, fail};
 
 use super::Windowing;
 use super::function::Call;
-use crate::expression::{Context, Expr, Operator};
+use crate::expression::{Context, Expr};
 use crate::options::{Options, document, required};
 use crate::projection::Projection;
 
@@ -25,8 +25,7 @@ pub fn parse_fill(operand: Value, context: &Context) -> Result<(Option<Windowing
             (Some("linear"), _) => windowing.add_output(path, Call::LinearFill(field))?,
             (Some(other), _) => fail!(6050202, "the method is \"locf\" or \"linear\", not \"{other}\""),
             (None, Some(value)) => {
-                let if_null = Operator::named("$ifNull").expect("the table has it");
-                values.push((path, Expr::call(if_null, vec![field, Expr::parse(value, context)?], context)?));
+                values.push((path, Expr::call_of("$ifNull", vec![field, Expr::parse(value, context)?], context)?));
             }
             (None, None) => {}
         }

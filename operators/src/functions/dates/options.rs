@@ -2,7 +2,7 @@
 
 use aggrow_document::{Column, Result, Value};
 
-use crate::expression::operator::{Operator, Prepared};
+use crate::expression::operator::Prepared;
 use crate::expression::{Context, Expr, drivers};
 
 /// An operator's options, once they are read.
@@ -95,15 +95,11 @@ pub fn with_all(
 
 /// Makes a fallback that can fail run only in the rows where `compare` holds of the expression and the value.
 pub fn guard(fallback: &mut Expr, (left, compare, right): (Expr, &str, Value), context: &Context) -> Result<()> {
-    let is_needed = call(compare, vec![left, Expr::constant(right)], context)?;
-    let guarded = call("$cond", vec![is_needed, fallback.clone(), Expr::constant(Value::Null)], context)?;
+    let is_needed = Expr::call_of(compare, vec![left, Expr::constant(right)], context)?;
+    let guarded = Expr::call_of("$cond", vec![is_needed, fallback.clone(), Expr::constant(Value::Null)], context)?;
     // A fallback that is never needed still keeps its operator from being folded.
     *fallback = if guarded.as_constant().is_some() { Expr::lambda(Vec::new(), guarded) } else { guarded };
     Ok(())
-}
-
-pub fn call(name: &str, arguments: Vec<Expr>, context: &Context) -> Result<Expr> {
-    Expr::call(Operator::named(name).expect("the operator is in the table"), arguments, context)
 }
 
 /// Guards `onNull`, which is the second argument, by the first.

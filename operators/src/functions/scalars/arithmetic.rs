@@ -20,7 +20,8 @@ pub const OPERATORS: &[Operator] = &[
         Signature::exactly(2),
         Kernel::Columns(|pair| run_binary!(&pair[0], &pair[1], subtract)),
     ),
-    Operator::new("$divide", Signature::exactly(2), Kernel::Columns(|pair| run_binary!(&pair[0], &pair[1], divide))),
+    Operator::new("$divide", Signature::exactly(2), Kernel::Columns(|pair| run_binary!(&pair[0], &pair[1], divide)))
+        .inexact(),
     Operator::new("$mod", Signature::exactly(2), Kernel::Columns(|pair| run_binary!(&pair[0], &pair[1], modulo))),
     Operator::new("$abs", Signature::exactly(1), unary_kernel!(abs)),
 ];

@@ -2,7 +2,7 @@
 
 use aggrow_document::Result;
 
-use crate::expression::{Context, Expr, Operator};
+use crate::expression::{Context, Expr};
 
 /// For an operator whose operands must be combined from the left.
 pub fn fold_leading(name: &str, operands: &mut Vec<Expr>, context: &Context) -> Result<()> {
@@ -45,5 +45,5 @@ fn is_constant(operand: &Expr) -> bool {
 }
 
 fn fold(name: &str, constants: &[Expr], context: &Context) -> Result<Expr> {
-    Expr::call(Operator::named(name).expect("it names itself"), constants.to_vec(), context)
+    Expr::call_of(name, constants.to_vec(), context)
 }

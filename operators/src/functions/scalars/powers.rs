@@ -9,18 +9,22 @@ use crate::expression::operator::{Kernel, Operator, Signature};
 use crate::expression::{Context, Expr};
 
 pub const OPERATORS: &[Operator] = &[
-    Operator::new("$pow", Signature::exactly(2), Kernel::Columns(|pair| run_binary!(&pair[0], &pair[1], pow))),
-    Operator::new("$sqrt", Signature::exactly(1), unary_kernel!(sqrt)),
-    Operator::new("$exp", Signature::exactly(1), unary_kernel!(exp)),
-    Operator::new("$ln", Signature::exactly(1), unary_kernel!(|x| logarithm("$ln", 28766, x, f64::ln, Decimal::ln))),
-    Operator::new(
+    function("$pow", Signature::exactly(2), Kernel::Columns(|pair| run_binary!(&pair[0], &pair[1], pow))),
+    function("$sqrt", Signature::exactly(1), unary_kernel!(sqrt)),
+    function("$exp", Signature::exactly(1), unary_kernel!(exp)),
+    function("$ln", Signature::exactly(1), unary_kernel!(|x| logarithm("$ln", 28766, x, f64::ln, Decimal::ln))),
+    function(
         "$log10",
         Signature::exactly(1),
         unary_kernel!(|x| logarithm("$log10", 28761, x, f64::log10, Decimal::log10)),
     ),
-    Operator::new("$log", Signature::exactly(2), Kernel::Columns(|pair| run_binary!(&pair[0], &pair[1], log))),
-    Operator::new("$sigmoid", Signature::Custom(parse_sigmoid), unary_kernel!(sigmoid)),
+    function("$log", Signature::exactly(2), Kernel::Columns(|pair| run_binary!(&pair[0], &pair[1], log))),
+    function("$sigmoid", Signature::Custom(parse_sigmoid), unary_kernel!(sigmoid)),
 ];
+
+const fn function(name: &'static str, signature: Signature, kernel: Kernel) -> Operator {
+    Operator::new(name, signature, kernel).inexact()
+}
 
 #[inline(always)]
 fn is_below_zero(number: Value) -> bool {

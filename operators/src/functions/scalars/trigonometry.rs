@@ -18,6 +18,7 @@ macro_rules! function {
             Signature::exactly(1),
             unary_kernel!(|number| real($name, Domain::$domain.check($name, number)?, $binary, $decimal)),
         )
+        .inexact()
     };
 }
 
@@ -37,7 +38,8 @@ pub const OPERATORS: &[Operator] = &[
     function!("$degreesToRadians", All, |degrees| degrees * (PI / 180.0), |degrees| degrees * RADIANS_PER_DEGREE),
     function!("$radiansToDegrees", All, |radians| radians * (180.0 / PI), |radians| radians * DEGREES_PER_RADIAN),
     Operator::new("$atan2", Signature::exactly(2), Kernel::Columns(|pair| run_binary!(&pair[0], &pair[1], atan2)))
-        .guarded_by(1),
+        .guarded_by(1)
+        .inexact(),
 ];
 
 const RADIANS_PER_DEGREE: Decimal = Decimal::from_parts(false, 1745329251994329576923690768488613, -35);

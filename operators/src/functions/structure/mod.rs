@@ -19,6 +19,7 @@ mod variables;
 mod zip;
 
 pub use objects::split_fields;
+pub use zip::show_missing_defaults;
 
 use crate::expression::Operator;
 

@@ -38,6 +38,26 @@ fn parse(given: &[Value], context: &Context) -> Result<Vec<Expr>> {
     Ok(vec![Expr::Array(inputs), Expr::Array(defaults)])
 }
 
+/// Makes each `$zip` within the expression give undefined for a missing default, where its text is wanted.
+///
+/// MongoDB's tuples hold a missing value until they become BSON. It sorts and prints as undefined does.
+pub fn show_missing_defaults(expr: &mut Expr, context: &Context) {
+    let call = |name, arguments| Expr::call_of(name, arguments, context).ok();
+    let shown = |default: &Expr| {
+        let is_missing = call("$eq", vec![default.clone(), Expr::constant(Value::Missing)])?;
+        call("$cond", vec![is_missing, Expr::constant(Value::Undefined), default.clone()])
+    };
+    let replace = |part: &Expr| match part.as_call() {
+        Some(("$zip", [inputs, Expr::Array(defaults)])) => {
+            call("$zip", vec![inputs.clone(), Expr::Array(defaults.iter().map(shown).collect::<Option<_>>()?)])
+        }
+        _ => matches!(part, Expr::Path(_)).then(|| part.clone()),
+    };
+    if let Some(replaced) = expr.substitute(&replace) {
+        *expr = replaced;
+    }
+}
+
 fn zip(arguments: &[Expr], scope: &Scope) -> Result<Column> {
     let [Expr::Array(inputs), Expr::Array(defaults)] = arguments else { unreachable!("$zip has two lists") };
     let (mut is_array, mut columns) = (uniform(true, scope.len()), Vec::new());

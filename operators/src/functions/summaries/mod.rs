@@ -19,7 +19,7 @@ use crate::group::ordering::order_words;
 
 pub const FAMILIES: &[&[Operator]] = &[&[
     statistic("$sum", |arguments| Ok(sum(arguments, false))),
-    statistic("$avg", |arguments| Ok(sum(arguments, true))),
+    statistic("$avg", |arguments| Ok(sum(arguments, true))).inexact(),
     statistic("$stdDevPop", |arguments| Ok(summarize(arguments, Deviation::new(false)))),
     statistic("$stdDevSamp", |arguments| Ok(summarize(arguments, Deviation::new(true)))),
     Operator::new("$min", Signature::ANY, Kernel::Collated(extreme::<false>)).infallible(),

@@ -8,7 +8,7 @@ mod words;
 use aggrow_document::{Result, Value, code, error, fail};
 
 use super::UTC;
-use super::options::{call, check_constants, guard, guard_on_null, readable};
+use super::options::{check_constants, guard, guard_on_null, readable};
 use super::template::{Piece, pieces};
 use super::zone::Zone;
 use crate::expression::operator::{Absent, Kernel, Named, Operator, Prepared, Signature};
@@ -36,7 +36,7 @@ fn parse_arguments(name: &str, operand: Value, context: &Context) -> Result<Vec<
     if arguments[2].can_fail() {
         let mut trial = arguments.clone();
         trial[1..3].clone_from_slice(&[Value::Null, Value::Bool(false)].map(Expr::constant));
-        guard(&mut arguments[2], (call(name, trial, context)?, "$eq", Value::Bool(false)), context)?;
+        guard(&mut arguments[2], (Expr::call_of(name, trial, context)?, "$eq", Value::Bool(false)), context)?;
     }
     guard_on_null(&mut arguments, context)?;
     Ok(arguments)

@@ -79,6 +79,8 @@ impl Grouping {
         let mut functions = self.aggregates.iter().map(|aggregate| aggregate.call.function);
         let all_can = functions.clone().all(|function| function.is_statistic() || function.criterion().is_some());
         let pays = functions.any(|function| matches!(function.criterion(), Some(Criterion::First | Criterion::Last)));
+        let rounds = |call: &Accumulation| call.function.is_statistic() && call.argument.is_inexact();
+        let all_can = all_can && !self.aggregates.iter().any(|aggregate| rounds(&aggregate.call));
         (self.order.is_none() && all_can && pays).then(|| Self { order: Some(order.clone()), ..self.clone() })
     }
 

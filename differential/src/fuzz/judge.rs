@@ -61,10 +61,13 @@ fn narrow(pair: &mut Pair, mut least: Finding) -> Result<Finding> {
         if let Some(case) = steps[next].apply(&least.case, pair)?
             && let Some(answers) = ask(pair, &case)?
         {
+            // With one of mongod's errors gone, yet another may stand before aggrow's.
+            let fails_otherwise =
+                theirs.is_some() && matches!(answers.codes(), [Some(_), now @ Some(_)] if now == ours);
             match (theirs, ours) {
                 (Some(_), Some(_)) if answers.codes()[0] == ours => return Ok(least.judged(Verdict::OtherError)),
                 (Some(_), None) if answers.codes() == [theirs; 2] => return Ok(least.judged(Verdict::SkippedError)),
-                _ if answers.codes() != codes || answers.difference(&case.request).is_none() => {}
+                _ if answers.codes() != codes && !fails_otherwise || answers.difference(&case.request).is_none() => {}
                 _ if pair.agrees_in(&[Way::StageByStage], &case.request, &answers.ours)?.is_none() => {
                     (steps, failures) = (shrink::steps(&case), 0);
                     least = Finding { case, answers, ..least };

@@ -7,6 +7,8 @@ use crate::answer::Answer;
 use crate::case::Request;
 use crate::tree::{Tree, tree};
 
+const GRAPH_MEMORY: &str = "internalDocumentSourceGraphLookupMaxMemoryBytes";
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Way {
     /// The classic engine, with its optimizer.
@@ -19,13 +21,15 @@ pub enum Way {
     AsWritten,
     /// The optimizer works on the stages, but cannot make the scan leave out the fields that they overwrite.
     WholeDocuments,
+    /// `$graphLookup` has no room to remember what it found for earlier documents.
+    Uncached,
     /// The other query engine, wherever it can run.
     SlotBased,
 }
 
 impl Way {
-    pub const OTHERS: [Self; 5] =
-        [Self::StageByStage, Self::Unoptimized, Self::AsWritten, Self::WholeDocuments, Self::SlotBased];
+    pub const OTHERS: [Self; 6] =
+        [Self::StageByStage, Self::Unoptimized, Self::AsWritten, Self::WholeDocuments, Self::Uncached, Self::SlotBased];
 }
 
 impl Mongod {
@@ -41,6 +45,11 @@ impl Mongod {
                 let answer = self.aggregate(request);
                 self.disable_optimizer("off").and(answer)
             }
+            Way::Uncached => {
+                let usual = self.set_parameter(GRAPH_MEMORY, &tree!("1"))?;
+                let answer = self.aggregate(request);
+                self.set_parameter(GRAPH_MEMORY, &usual).and(answer)
+            }
             Way::SlotBased => {
                 self.choose_engine("trySbeEngine")?;
                 let answer = self.aggregate(request);
@@ -50,7 +59,12 @@ impl Mongod {
     }
 
     pub fn choose_engine(&mut self, name: &str) -> Result<()> {
-        self.send(&tree!("{{setParameter: 1, internalQueryFrameworkControl: '{name}', $db: 'admin'}}")).map(drop)
+        self.set_parameter("internalQueryFrameworkControl", &Tree::text(name)).map(drop)
+    }
+
+    /// Gives the value that it had.
+    fn set_parameter(&mut self, name: &str, value: &Tree) -> Result<Tree> {
+        Ok(self.send(&tree!("{{setParameter: 1, {name}: {value}, $db: 'admin'}}"))?.get("was").clone())
     }
 
     fn disable_optimizer(&mut self, mode: &str) -> Result<()> {

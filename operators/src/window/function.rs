@@ -75,7 +75,7 @@ impl Call {
                 let frames = frame.locate(run)?;
                 let values = arguments(call, run, &frames)?;
                 Ok(frames.spread(match call.function.is_statistic() {
-                    true => statistics::evaluate(call, &values, &frames),
+                    true => statistics::evaluate(call, &values, &frames)?,
                     false => selections::evaluate(call, run, values, &frames)?,
                 }))
             }

@@ -8,6 +8,7 @@ mod frame;
 mod frames;
 mod function;
 mod parse;
+mod percentiles;
 mod selections;
 mod sequences;
 mod slices;

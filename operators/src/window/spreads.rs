@@ -6,7 +6,7 @@
 use std::ops::Range;
 
 use aggrow_document::column::{Mask, Values};
-use aggrow_document::{Column, Kind, Result, Value};
+use aggrow_document::{Column, Decimal, Kind, Result, Rounding, Value};
 
 use super::frames::{Frames, Slider};
 
@@ -20,11 +20,13 @@ pub fn deviations(values: &Column, frames: &Frames, is_sample: bool) -> Column {
         let moments = frames.fold(Moments::default(), |row| Moments::of(numbers[row]), Moments::join);
         return collect_numbers(moments.map(|moments| moments.deviation(is_sample)));
     }
-    let slider = Deviation { numbers, are_finite: values.test(is_finite), held: Held::default() };
+    let slider =
+        Deviation { values: values.values(), numbers, are_finite: values.test(is_finite), held: Held::default() };
     collect_numbers(frames.slide(slider, |slider, _| slider.held.result(is_sample)))
 }
 
 struct Deviation<'a> {
+    values: Values,
     numbers: &'a [f64],
     /// A decimal counts as finite even if it is beyond the range of a double.
     are_finite: Mask,
@@ -37,11 +39,23 @@ struct Held {
     count: f64,
     non_finite: f64,
     total: Carried,
+    /// The first number, if it was a decimal. It counts towards the total.
+    first: Option<Decimal>,
     /// The sum of the squares of the numbers' distances from the mean.
     spread: Carried,
 }
 
 impl Held {
+    /// Only the first number enters the total without being rounded to a double.
+    fn start(&mut self, value: Value, rounded: f64) {
+        self.count = 1.0;
+        match value {
+            Value::Decimal(number) => self.first = Some(number),
+            Value::Long(number) => self.total.add_long(number.into()),
+            _ => self.total.add(rounded),
+        }
+    }
+
     /// The update of Youngs and Cramer.
     #[inline]
     fn change(&mut self, number: f64, is_finite: bool, sign: f64) {
@@ -50,10 +64,9 @@ impl Held {
         } else if self.count + sign == 0.0 {
             *self = Self::default();
         } else {
-            let distance = self.count * number - self.total.total;
-            if self.count > 0.0 {
-                self.spread.add(distance * distance * sign / ((self.count + sign) * self.count));
-            }
+            let with_first = |first| self.total.plus(first).to_f64(Rounding::HalfEven);
+            let distance = self.count * number - self.first.map_or(self.total.total, with_first);
+            self.spread.add(distance * distance * sign / ((self.count + sign) * self.count));
             self.count += sign;
             self.total.add(number * sign);
         }
@@ -74,7 +87,11 @@ impl Held {
 
 impl Slider for Deviation<'_> {
     fn add(&mut self, row: usize) {
-        self.held.change(self.numbers[row], self.are_finite.value(row), 1.0);
+        if self.held.count == 0.0 && self.are_finite.value(row) {
+            self.held.start(self.values.get(row), self.numbers[row]);
+        } else {
+            self.held.change(self.numbers[row], self.are_finite.value(row), 1.0);
+        }
     }
 
     fn remove(&mut self, row: usize) {
@@ -127,6 +144,10 @@ impl Covariance {
         if sums.count == 0 {
             return *sums = Sums::default();
         }
+        if sums.count == 1 && sign > 0 {
+            sums.xs.change(x, sign);
+            return sums.ys.change(y, sign);
+        }
         let (dx, dy) = if sign > 0 {
             let dx = distance(x, &sums.xs);
             sums.xs.change(x, sign);
@@ -143,8 +164,7 @@ impl Covariance {
 }
 
 fn distance<'a>(value: Value<'a>, from: &RunningTotal) -> Value<'a> {
-    let mean = from.result(true, true);
-    if mean.is_nullish() { value } else { number(subtract(value, mean)) }
+    number(subtract(value, from.result(true, true)))
 }
 
 fn number(arithmetic: Result<Value>) -> Value {

@@ -22,6 +22,17 @@ impl Carried {
         // The error means nothing once the total has overflowed.
         *self = Self { total, error: if total.is_finite() { error } else { 0.0 } };
     }
+
+    /// A double holds each half of a long exactly.
+    #[inline]
+    pub fn add_long(&mut self, number: i128) {
+        self.add((number % (1 << 32)) as i64 as f64);
+        self.add((number / (1 << 32)) as i64 as f64 * (1u64 << 32) as f64);
+    }
+
+    pub fn plus(self, decimal: Decimal) -> Decimal {
+        decimal + (Decimal::from_f64(self.total) + Decimal::from_f64(self.error))
+    }
 }
 
 /// A total of numbers of any types, from which numbers can be taken back.
@@ -30,6 +41,8 @@ pub struct RunningTotal {
     integers: i128,
     /// The sum of all but the decimals.
     binary: Carried,
+    /// Whether a finite double has been among them, after which `integers` is not what MongoDB gives.
+    is_rounded: bool,
     /// The sum of the decimals, if there have been any.
     decimal: Option<Decimal>,
     /// How many ints, longs, doubles and decimals it holds.
@@ -49,7 +62,10 @@ impl RunningTotal {
                 let is_negative = value.as_f64().is_some_and(|number| number < 0.0);
                 self.non_finite[if value.is_nan() { 0 } else { 1 + usize::from(is_negative) }] += sign;
             }
-            Value::Double(number) => self.binary.add(number * sign as f64),
+            Value::Double(number) => {
+                self.binary.add(number * sign as f64);
+                self.is_rounded = true;
+            }
             Value::Decimal(number) => {
                 let total = self.decimal.unwrap_or_default();
                 self.decimal = Some(if sign > 0 { total + number } else { total - number });
@@ -61,9 +77,7 @@ impl RunningTotal {
             _ => {
                 let number = i128::from(value.as_integer().unwrap_or_default()) * i128::from(sign);
                 self.integers += number;
-                // A double holds each half of a long exactly.
-                self.binary.add((number % (1 << 32)) as i64 as f64);
-                self.binary.add((number / (1 << 32)) as i64 as f64 * (1u64 << 32) as f64);
+                self.binary.add_long(number);
             }
         }
         let kinds = [Kind::Int, Kind::Long, Kind::Double, Kind::Decimal];
@@ -83,6 +97,8 @@ impl RunningTotal {
         total.decimals.count = decimals;
         if doubles > 0 || non_finite.is_some() || (is_mean && !slides) {
             total.doubles = Doubles { total: non_finite.unwrap_or(self.binary.total), error: 0.0, count: doubles };
+        } else if self.is_rounded {
+            total.integers.total = self.binary.total.round() as i128;
         } else {
             total.integers.total = self.integers;
         }
@@ -94,7 +110,7 @@ impl RunningTotal {
 
     /// A term of a covariance may leave as another type than it entered as, so both sums count whatever types are held.
     fn result_with(&self, decimal: Decimal, is_mean: bool) -> Value<'static> {
-        let total = decimal + (Decimal::from_f64(self.binary.total) + Decimal::from_f64(self.binary.error));
+        let total = self.binary.plus(decimal);
         let double = || Value::Double(total.to_f64(Rounding::HalfEven));
         let sum = match self.counts {
             [.., 0, 0] => total.to_i64(Rounding::HalfEven).map_or_else(double, Value::integer),

@@ -37,8 +37,10 @@ impl Leaders {
 
     fn note_limits(&mut self, groups: Groups, limits: &Column) {
         if self.limits.len() < groups.count {
-            self.limits.resize(groups.count, 0);
-            for (&group, &limit) in groups.of_rows.iter().zip(&read_words(limits)) {
+            let limits = read_words(limits);
+            // `$bucketAuto`, whose `n` is constant, has groups before any of their rows come.
+            self.limits.resize(groups.count, limits.first().copied().unwrap_or_default());
+            for (&group, &limit) in groups.of_rows.iter().zip(&limits) {
                 self.limits[group as usize] = limit;
             }
         }

@@ -65,7 +65,7 @@ impl Unwind {
         let emptied =
             replace(documents.prune(output), &self.path, Column::constant(Value::Null, documents.len()), None);
         // An empty array that is dropped keeps its place for a later value, but a field that was never there has none.
-        let places = self.preserves_empty.then(|| take_bits(&values.has_kind(|kind| kind != Kind::Missing), &parents));
+        let places = self.preserves_empty.then(|| take_bits(&places_at(documents, &self.path), &parents));
         let unwound = replace(emptied.repeat(&parents), &self.path, elements, places.as_ref());
         let Some(index) = &self.index else { return unwound };
         let position = |(row, &parent): (usize, &u32)| row as i64 - i64::from(rows.offsets()[parent as usize]);
@@ -111,7 +111,14 @@ fn replace(documents: Column, path: &[Name], column: Column, places: Option<&Mas
         &replace(inner.clone(), rest, column, places),
         &inner,
     );
-    documents.with_replaced_field(name.clone(), changed)
+    let places = documents.places_of(name);
+    documents.with_held_field(name.clone(), changed, &places)
+}
+
+/// The rows in which a path has a value or keeps a place.
+fn places_at(documents: &Column, path: &[Name]) -> Mask {
+    let (name, parents) = path.split_last().expect("a path to unwind is not empty");
+    parents.iter().fold(documents.clone(), |column, name| column.field(name)).places_of(name)
 }
 
 /// Sets the value at a path, and makes a document of whatever is in the way.

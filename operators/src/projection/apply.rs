@@ -64,19 +64,16 @@ impl Tree {
     }
 
     fn exclude(&self, documents: &Column, holds_place: bool) -> Column {
-        self.0.iter().fold(documents.clone(), |documents, (name, node)| match node {
-            Node::Nested(tree) => {
-                let column = tree.exclude_within(&documents.field(name), holds_place);
+        self.0.iter().fold(documents.clone(), |documents, (name, node)| {
+            let column = match node {
+                Node::Nested(tree) => tree.exclude_within(&documents.field(name), holds_place),
+                _ => Column::missing(documents.len()),
+            };
+            if holds_place {
+                let places = documents.places_of(name);
+                documents.with_held_field(name.clone(), column, &places)
+            } else {
                 documents.with_replaced_field(name.clone(), column)
-            }
-            _ => {
-                let column = Column::missing(documents.len());
-                if holds_place {
-                    let places = documents.places_of(name);
-                    documents.with_held_field(name.clone(), column, &places)
-                } else {
-                    documents.with_replaced_field(name.clone(), column)
-                }
             }
         })
     }

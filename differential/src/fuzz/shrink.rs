@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use aggrow::{Kind, Result};
+use aggrow::{Kind, Result, Value};
 
 use super::collections::{MAIN, OTHER};
 use super::{Case, order};
@@ -28,7 +28,7 @@ pub enum Step {
 /// The steps that remove most come first.
 pub fn steps(case: &Case) -> Vec<Step> {
     let pipeline = &case.request.pipeline;
-    let is_free = |index: &usize| !sorts_set(pipeline, *index);
+    let is_free = |index: &usize| !keeps_defined(pipeline, *index);
     let mut steps: Vec<_> = (0..pipeline.children().len())
         .rev()
         .filter(is_free)
@@ -67,7 +67,7 @@ pub fn steps(case: &Case) -> Vec<Step> {
     steps
         .extend(fields.into_iter().filter(|name| !["_id", "n"].contains(&name.as_str())).cloned().map(Step::DropField));
     let is_computed = |place: &Vec<usize>| match place[..] {
-        [0] => pipeline.children().len() > 1 && is_free(&1),
+        [0] => pipeline.children().len() > first_stages(pipeline),
         [0, _, _, ..] => pipeline.at(place).fields().first().is_some_and(|(name, _)| name.starts_with('$')),
         _ => false,
     };
@@ -75,30 +75,52 @@ pub fn steps(case: &Case) -> Vec<Step> {
     steps
 }
 
-/// Whether the stage puts the results of a `$graphLookup` in order.
-fn sorts_set(pipeline: &Tree, stage: usize) -> bool {
-    stage > 0 && pipeline.at(&[stage - 1]).operator() == Some("$graphLookup")
+/// Whether the stage puts the results of a `$graphLookup` in order, or tells those of an `$unwind` apart.
+fn keeps_defined(pipeline: &Tree, stage: usize) -> bool {
+    match stage.checked_sub(1).and_then(|before| pipeline.at(&[before]).operator()) {
+        Some("$unwind") => *pipeline.at(&[stage]).get("$set").get("n") != Tree::MISSING,
+        before => before == Some("$graphLookup"),
+    }
+}
+
+/// How many stages at the start belong together.
+fn first_stages(pipeline: &Tree) -> usize {
+    1 + usize::from(pipeline.children().len() > 1 && keeps_defined(pipeline, 1))
+}
+
+/// Gives the documents the distinct `_id`s that a collection needs, unless they have them.
+fn storable(documents: Vec<Tree>) -> Vec<Tree> {
+    let ids = documents.iter().map(|document| document.get("_id")).filter(|id| id.kind() == Kind::Int);
+    if ids.map(Tree::to_string).collect::<BTreeSet<_>>().len() == documents.len() {
+        return documents;
+    }
+    let numbered = |(document, row): (&Tree, i32)| {
+        let others = document.fields().iter().filter(|(name, _)| name != "_id").cloned();
+        Tree::Document(std::iter::once(("_id".into(), Value::Int(row).into())).chain(others).collect())
+    };
+    documents.iter().zip(0..).map(numbered).collect()
 }
 
 impl Step {
     /// The smaller case, if MongoDB defines its answer.
     pub fn apply(&self, case: &Case, pair: &mut Pair) -> Result<Option<Case>> {
         let Self::Precompute(place) = self else { return Ok(self.edit(case)) };
-        let (node, name) = (case.request.pipeline.at(place), format!("known{}", case.request.pipeline.places().len()));
-        let (stage, stand_in) = match place.len() {
-            1 => (node.clone(), Tree::MISSING),
-            _ => (tree!("{{$set: {{{name}: 0}}}}").with(&[0, 0], node.clone()), Tree::text(&format!("${name}"))),
+        let pipeline = &case.request.pipeline;
+        let (earlier, later) = if place.len() == 1 {
+            let mut stages: Vec<Tree> = pipeline.children().into_iter().cloned().collect();
+            let later = stages.split_off(first_stages(pipeline));
+            (stages, Tree::Array(later))
+        } else {
+            let name = format!("known{}", pipeline.places().len());
+            let stage = tree!("{{$set: {{{name}: 0}}}}").with(&[0, 0], pipeline.at(place).clone());
+            (vec![stage], pipeline.with(place, Tree::text(&format!("${name}"))))
         };
         case.load(pair)?;
-        let request = Request { pipeline: Tree::Array(vec![stage]), ..case.request.clone() };
+        let request = Request { pipeline: Tree::Array(earlier), ..case.request.clone() };
         let Some(Ok(documents)) = pair.ask_mongod(Way::Usual, &request)? else { return Ok(None) };
-        let ids = documents.iter().map(|document| document.get("_id")).filter(|id| id.kind() == Kind::Int);
-        if ids.map(Tree::to_string).collect::<BTreeSet<_>>().len() < documents.len() {
-            return Ok(None);
-        }
         let mut case = case.clone();
-        case.collections.insert(MAIN.into(), documents);
-        Ok(Self::Replace(place.clone(), stand_in).edit(&case))
+        case.collections.insert(MAIN.into(), storable(documents));
+        Ok(Self::Replace(Vec::new(), later).edit(&case))
     }
 
     fn edit(&self, case: &Case) -> Option<Case> {

@@ -70,7 +70,8 @@ impl<'a> Document<'a> {
     pub(crate) fn elements(self) -> impl Iterator<Item = Element<'a>> + Clone {
         let mut at = 4;
         std::iter::from_fn(move || {
-            let (&byte, rest) = self.0[at..].split_first().filter(|(byte, _)| **byte != 0)?;
+            // Only the last byte ends it, since a tuple of `$zip` may hold a missing value, whose type is zero too.
+            let (&byte, rest) = self.0[at..].split_first().filter(|(_, rest)| !rest.is_empty())?;
             let kind = Kind::from_byte(byte);
             let name = &rest[..rest.iter().position(|&byte| byte == 0)?];
             let start = at + name.len() + 2;

@@ -18,7 +18,7 @@ pub fn end(out: &mut Vec<u8>, start: usize) {
 
 /// Writes an element's key, after a byte for its type.
 #[inline(always)]
-pub(crate) fn element_header(out: &mut Vec<u8>, index: usize) {
+pub fn element_header(out: &mut Vec<u8>, index: usize) {
     match index {
         ..10 => out.extend_from_slice(&[0, b'0' + index as u8, 0]),
         _ => out.extend([0].iter().chain(itoa::Buffer::new().format(index).as_bytes()).chain(&[0])),

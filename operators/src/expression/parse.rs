@@ -9,9 +9,15 @@ use super::operator::Prepared;
 use super::{CURRENT, Call, Context, Expr, Operator, Scope};
 use crate::Family;
 use crate::functions::operators;
+use crate::functions::structure::{DROP_MISSING, may_leave_missing};
 
 impl Expr {
     pub fn parse(source: Value, context: &Context) -> Result<Self> {
+        Self::parse_operand(source, context)?.completed(context)
+    }
+
+    /// Parses an expression whose value goes to another.
+    pub(crate) fn parse_operand(source: Value, context: &Context) -> Result<Self> {
         match source {
             Value::Document(document) => match document.entries().next() {
                 Some((name, _)) if name.starts_with('$') => {
@@ -20,12 +26,25 @@ impl Expr {
                 _ => Self::parse_object(document, context),
             },
             Value::Array(items) => {
-                Self::Array(items.values().map(|item| Self::parse(item, context)).collect::<Result<_>>()?).fold(context)
+                Self::Array(items.values().map(|item| Self::parse_operand(item, context)).collect::<Result<_>>()?)
+                    .fold(context)
             }
             _ => match source.as_str().and_then(|text| text.strip_prefix('$')) {
                 Some(reference) => Self::parse_reference(reference, context),
                 None => Ok(Self::constant(source)),
             },
+        }
+    }
+
+    /// Makes sure that the value holds nothing that BSON cannot.
+    pub(crate) fn completed(self, context: &Context) -> Result<Self> {
+        match self {
+            _ if !self.contains(&may_leave_missing) => Ok(self),
+            Self::Object(fields) => {
+                let complete = |(name, field): (_, Self)| Ok((name, field.completed(context)?));
+                fields.into_iter().map(complete).collect::<Result<_>>().map(Self::Object)
+            }
+            _ => Self::call(&DROP_MISSING, vec![self], context),
         }
     }
 
@@ -66,7 +85,7 @@ impl Expr {
         let field = |(name, source)| {
             Path::check_name(name)?;
             ensure!(names.insert(name), 16406, "the field '{name}' is given twice");
-            Ok((Arc::from(name), Self::parse(source, context)?))
+            Ok((Arc::from(name), Self::parse_operand(source, context)?))
         };
         Self::Object(document.entries().map(field).collect::<Result<_>>()?).fold(context)
     }

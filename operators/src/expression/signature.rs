@@ -53,9 +53,9 @@ impl Signature {
             (Self::Positional(least, most), _) => {
                 let arguments: Vec<Expr> = match operand {
                     Value::Array(items) => {
-                        items.values().map(|item| Expr::parse(item, context)).collect::<Result<_>>()?
+                        items.values().map(|item| Expr::parse_operand(item, context)).collect::<Result<_>>()?
                     }
-                    _ => vec![Expr::parse(operand, context)?],
+                    _ => vec![Expr::parse_operand(operand, context)?],
                 };
                 let count = arguments.len();
                 ensure!(least < most || count == least, 16020, "{name} takes exactly {least} arguments, not {count}");
@@ -85,7 +85,7 @@ impl Named {
         let mut parsed = Vec::new();
         for (given, (_, absent)) in self.find(operator, arguments)?.into_iter().zip(self.parameters) {
             match (given, absent) {
-                (Some(source), _) => parsed.push(Expr::parse(source, context)?),
+                (Some(source), _) => parsed.push(Expr::parse_operand(source, context)?),
                 (None, Absent::Means(value)) => parsed.push(Expr::constant(*value)),
                 (None, _) => {}
             }

@@ -128,7 +128,9 @@ impl ProjectParser<'_> {
             match source {
                 Value::Document(nested) if nested.is_empty() => fail!(51270, "the projection of '{path}' is empty"),
                 Value::Document(call) if starts_with_operator(call) && call.len() == 1 => {
-                    let expr = Expr::parse_call(call, 31325, self.context).map_err(|error| error.in_field(&path))?;
+                    let expr =
+                        Expr::parse_call(call, 31325, self.context).and_then(|call| call.completed(self.context));
+                    let expr = expr.map_err(|error| error.in_field(&path))?;
                     self.compute(&path, expr, 31252)?;
                 }
                 Value::Document(nested) => self.fields(&path, nested)?,

@@ -17,7 +17,7 @@ pub const OPERATORS: &[Operator] = &[
     Operator::new("$hexHash", DIGEST, Kernel::Columns(hex_hash)).unfolded().guarded_by(1),
     Operator::new(
         "$toHashedIndexKey",
-        Signature::Custom(|_, operand, context| Ok(vec![Expr::parse(operand, context)?])),
+        Signature::Custom(|_, operand, context| Ok(vec![Expr::parse_operand(operand, context)?])),
         Kernel::Columns(|only| Ok(hashed_index_keys(&only[0]))),
     )
     .unoptimized()

@@ -125,7 +125,7 @@ fn log<'a>(number: Value<'a>, base: Value<'a>) -> Result<Value<'a>> {
 
 fn parse_sigmoid(name: &str, operand: Value, context: &Context) -> Result<Vec<Expr>> {
     ensure!(!matches!(operand, Value::Array(_)), code::TYPE_MISMATCH, "{name} takes a number, not an array");
-    Ok(vec![Expr::parse(operand, context)?])
+    Ok(vec![Expr::parse_operand(operand, context)?])
 }
 
 #[inline(always)]

@@ -64,7 +64,7 @@ fn parse(name: &str, operand: Value, context: &Context) -> Result<Vec<Expr>> {
         _ => fail!(10413208, "{name} needs an array or a document, not {}", operand.kind()),
     }
     ensure!(vectors.len() == 2, 10413209, "{name} takes exactly 2 vectors, not {}", vectors.len());
-    vectors.into_iter().chain([score]).map(|argument| Expr::parse(argument, context)).collect()
+    vectors.into_iter().chain([score]).map(|argument| Expr::parse_operand(argument, context)).collect()
 }
 
 fn compare(columns: &[Column], measure: fn(&[f64], &[f64]) -> f64, score: fn(f64) -> f64) -> Result<Column> {

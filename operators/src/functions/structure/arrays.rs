@@ -42,7 +42,7 @@ pub(super) const fn with_count(not_a_document: i32) -> Named {
 
 /// MongoDB looks for `n` first, while the kernels all start with the array.
 pub(super) fn parse_input_first(given: &[Value], context: &Context) -> Result<Vec<Expr>> {
-    given.iter().rev().map(|&source| Expr::parse(source, context)).collect()
+    given.iter().rev().map(|&source| Expr::parse_operand(source, context)).collect()
 }
 
 pub(super) fn count(operator: &str, n: Value) -> Result<i64> {

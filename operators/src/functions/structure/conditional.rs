@@ -174,7 +174,7 @@ fn parse_switch(_: &str, operand: Value, context: &Context) -> Result<Vec<Expr>>
                 }
             }
             ("branches", other) => fail!(40061, "the branches of $switch must be an array, not {}", other.kind()),
-            ("default", source) => default = Some(Expr::parse(source, context)?),
+            ("default", source) => default = Some(Expr::parse_operand(source, context)?),
             (name, _) => fail!(40067, "$switch has no argument '{name}'; it takes branches, default"),
         }
     }
@@ -185,7 +185,7 @@ fn parse_switch(_: &str, operand: Value, context: &Context) -> Result<Vec<Expr>>
 }
 
 fn parse_branch(given: &[Value], context: &Context) -> Result<Vec<Expr>> {
-    let case = Expr::parse(given[0], context)?;
+    let case = Expr::parse_operand(given[0], context)?;
     let context = if constant_truth(&case) == Some(false) { &context.unoptimized() } else { context };
-    Ok(vec![case, Expr::parse(given[1], context)?])
+    Ok(vec![case, Expr::parse_operand(given[1], context)?])
 }

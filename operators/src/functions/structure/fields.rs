@@ -36,7 +36,7 @@ fn parse_get(name: &str, operand: Value, context: &Context) -> Result<Vec<Expr>>
         Value::Document(named) if !named.entries().next().is_some_and(|(first, _)| first.starts_with('$')) => {
             NAMED.parse(name, named, context)
         }
-        _ => Ok(vec![Expr::parse(operand, context)?, Expr::parse(Value::text("$$CURRENT"), context)?]),
+        _ => Ok(vec![Expr::parse_operand(operand, context)?, Expr::parse_operand(Value::text("$$CURRENT"), context)?]),
     }
 }
 
@@ -62,7 +62,7 @@ fn get(arguments: &[Column]) -> Result<Column> {
 
 /// Gives the field, the input and any value.
 fn parse_set(given: &[Value], context: &Context) -> Result<Vec<Expr>> {
-    let mut arguments = given.iter().map(|&source| Expr::parse(source, context)).collect::<Result<Vec<_>>>()?;
+    let mut arguments = given.iter().map(|&source| Expr::parse_operand(source, context)).collect::<Result<Vec<_>>>()?;
     let name = match given[0] {
         Value::String([b'$', ..]) => fail!(4161108, "the field to set cannot be a path; $literal quotes a '$'"),
         Value::Document(call) if !call.is_empty() => {

@@ -41,9 +41,9 @@ const FILTER: Named = Named {
 };
 
 fn parse(given: &[Value], clash: i32, context: &Context) -> Result<Vec<Expr>> {
-    let input = Expr::parse(given[0], context)?;
+    let input = Expr::parse_operand(given[0], context)?;
     let body = parse_body(given[1], &[(given[2], "this"), (given[3], "IDX")], clash, context)?;
-    let limit = given.get(4).filter(|limit| !limit.is_missing()).map(|&limit| Expr::parse(limit, context));
+    let limit = given.get(4).filter(|limit| !limit.is_missing()).map(|&limit| Expr::parse_operand(limit, context));
     [Ok(input), Ok(body)].into_iter().chain(limit).collect()
 }
 
@@ -57,7 +57,7 @@ pub(super) fn parse_body(source: Value, variables: &[(Value, &str)], clash: i32,
         ensure!(given.is_missing() || !is_taken, clash, "two variables cannot both be called '{name}'");
         names.push(name.into());
     }
-    let body = Expr::parse(source, &context)?;
+    let body = Expr::parse_operand(source, &context)?;
     names.pop_if(|position| !body.reads_variable(position));
     Ok(Expr::lambda(names, body))
 }

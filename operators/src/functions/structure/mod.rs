@@ -19,7 +19,7 @@ mod variables;
 mod zip;
 
 pub use objects::split_fields;
-pub use zip::show_missing_defaults;
+pub use zip::{DROP_MISSING, may_leave_missing};
 
 use crate::expression::Operator;
 

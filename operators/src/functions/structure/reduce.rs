@@ -33,8 +33,8 @@ const MAX_VALUE_BYTES: usize = 100 << 20;
 fn parse(given: &[Value], context: &Context) -> Result<Vec<Expr>> {
     let variables = [(given[3], "this"), (given[4], "value"), (given[5], "IDX")];
     Ok(vec![
-        Expr::parse(given[0], context)?,
-        Expr::parse(given[1], context)?,
+        Expr::parse_operand(given[0], context)?,
+        Expr::parse_operand(given[1], context)?,
         parse_body(given[2], &variables, 9298401, context)?,
     ])
 }

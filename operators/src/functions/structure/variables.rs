@@ -10,7 +10,7 @@ pub const OPERATORS: &[Operator] = &[
     Operator::new("$let", Signature::Written(&LET, parse_let), Kernel::Lazy(bind)).infallible().needing(needs),
     Operator::new(
         "$expr",
-        Signature::Custom(|_, inner, context| Ok(vec![Expr::parse(inner, context)?])),
+        Signature::Custom(|_, inner, context| Ok(vec![Expr::parse_operand(inner, context)?])),
         Kernel::Lazy(bind),
     )
     .infallible()
@@ -33,12 +33,12 @@ fn parse_let(given: &[Value], context: &Context) -> Result<Vec<Expr>> {
     let (mut inner, mut variables) = (context.clone(), Vec::<(Name, Expr)>::new());
     for (name, source) in definitions.entries() {
         inner = inner.declare(name)?;
-        match Expr::parse(source, context)? {
+        match Expr::parse_operand(source, context)? {
             constant @ Expr::Constant(_) => inner = inner.with(name, constant),
             definition => variables.push((name.into(), definition)),
         }
     }
-    let body = Expr::parse(given[1], &inner)?;
+    let body = Expr::parse_operand(given[1], &inner)?;
     let (names, mut arguments): (Vec<_>, Vec<_>) =
         variables.into_iter().filter(|(name, _)| body.reads_variable(name)).unzip();
     arguments.push(if names.is_empty() { body } else { Expr::lambda(names, body) });

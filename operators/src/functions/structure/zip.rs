@@ -1,7 +1,11 @@
 //! `$zip`.
+//!
+//! As in MongoDB, a missing default takes a place in its tuple. No other array holds a missing value, so those are
+//! dropped from the value of the whole expression.
 
-use aggrow_document::column::{Lists, Mask, uniform};
-use aggrow_document::{Column, Kind, Result, Value, ensure, fail};
+use aggrow_document::column::{Builder, Lists, Mask, uniform};
+use aggrow_document::{Column, Kind, Result, Value, ensure, fail, write};
+use bumpalo::Bump;
 
 use super::lists::{Arrays, check_length, or_null};
 use crate::expression::operator::{Absent, Kernel, Named, Operator, Signature};
@@ -9,6 +13,8 @@ use crate::expression::{Context, Expr, Scope};
 
 pub const OPERATORS: &[Operator] =
     &[Operator::new("$zip", Signature::Written(&NAMED, parse), Kernel::Lazy(zip)).unfolded()];
+
+pub const DROP_MISSING: Operator = Operator::new("$_dropMissing", Signature::exactly(1), Kernel::Rows(drop_missing));
 
 const NAMED: Named = Named {
     parameters: &[
@@ -23,7 +29,9 @@ const NAMED: Named = Named {
 /// Gives an array of the inputs and then one of the defaults, which is empty if the shortest input sets the length.
 fn parse(given: &[Value], context: &Context) -> Result<Vec<Expr>> {
     let items = |operand, name, code| match operand {
-        Value::Array(items) => items.values().map(|item| Expr::parse(item, context)).collect::<Result<Vec<_>>>(),
+        Value::Array(items) => {
+            items.values().map(|item| Expr::parse_operand(item, context)).collect::<Result<Vec<_>>>()
+        }
         Value::Missing => Ok(Vec::new()),
         _ => fail!(code, "the {name} of $zip must be an array, not {}", operand.kind()),
     };
@@ -36,26 +44,6 @@ fn parse(given: &[Value], context: &Context) -> Result<Vec<Expr>> {
         defaults.resize(inputs.len(), Expr::constant(Value::Null));
     }
     Ok(vec![Expr::Array(inputs), Expr::Array(defaults)])
-}
-
-/// Makes each `$zip` within the expression give undefined for a missing default, where its text is wanted.
-///
-/// MongoDB's tuples hold a missing value until they become BSON. It sorts and prints as undefined does.
-pub fn show_missing_defaults(expr: &mut Expr, context: &Context) {
-    let call = |name, arguments| Expr::call_of(name, arguments, context).ok();
-    let shown = |default: &Expr| {
-        let is_missing = call("$eq", vec![default.clone(), Expr::constant(Value::Missing)])?;
-        call("$cond", vec![is_missing, Expr::constant(Value::Undefined), default.clone()])
-    };
-    let replace = |part: &Expr| match part.as_call() {
-        Some(("$zip", [inputs, Expr::Array(defaults)])) => {
-            call("$zip", vec![inputs.clone(), Expr::Array(defaults.iter().map(shown).collect::<Option<_>>()?)])
-        }
-        _ => matches!(part, Expr::Path(_)).then(|| part.clone()),
-    };
-    if let Some(replaced) = expr.substitute(&replace) {
-        *expr = replaced;
-    }
 }
 
 fn zip(arguments: &[Expr], scope: &Scope) -> Result<Column> {
@@ -88,8 +76,56 @@ fn zip(arguments: &[Expr], scope: &Scope) -> Result<Column> {
         }
         offsets.push((picked.len() / all.len()) as u32);
     }
-    let tuples: Vec<u32> = (0..=picked.len() as u32).step_by(all.len()).collect();
     let items = Column::concat(&sources).take(&picked);
-    let is_present = items.has_kind(|kind| kind != Kind::Missing);
-    Ok(or_null(&is_array, &Lists::new(offsets, Lists::new(tuples, items).retain(&is_present).into()).into()))
+    Ok(or_null(&is_array, &Lists::new(offsets, tuples(items, all.len())).into()))
+}
+
+fn tuples(items: Column, width: usize) -> Column {
+    if !items.has_kind(|kind| kind == Kind::Missing).has_true() {
+        return Lists::new(Vec::from_iter((0..=items.len() as u32).step_by(width)), items).into();
+    }
+    let mut tuples = Builder::with_capacity(items.len() / width);
+    for first in (0..items.len()).step_by(width) {
+        tuples.push_with(|out| {
+            let start = write::begin(out);
+            for index in 0..width {
+                let header = out.len();
+                write::element_header(out, index);
+                out[header] = items.encode_row(first + index, out) as u8;
+            }
+            write::end(out, start);
+            Kind::Array
+        });
+    }
+    tuples.finish()
+}
+
+/// Whether it is a `$zip` with a default that may be missing.
+pub fn may_leave_missing(expr: &Expr) -> bool {
+    let Some(("$zip", [_, Expr::Array(defaults)])) = expr.as_call() else { return false };
+    defaults.iter().any(|default| default.as_constant().is_none_or(Value::is_missing))
+}
+
+fn drop_missing<'a>(row: &[Value<'a>], arena: &'a Bump) -> Result<Value<'a>> {
+    let mut payload = Vec::new();
+    let kind = encode_present(row[0], &mut payload);
+    Ok(Value::decode(kind, arena.alloc_slice_copy(&payload)))
+}
+
+fn encode_present(value: Value, out: &mut Vec<u8>) -> Kind {
+    let (Value::Document(inner) | Value::Array(inner)) = value else {
+        value.encode(out);
+        return value.kind();
+    };
+    let start = write::begin(out);
+    for (index, (name, item)) in inner.fields().filter(|(_, item)| !item.is_missing()).enumerate() {
+        let header = out.len();
+        match value {
+            Value::Array(_) => write::element_header(out, index),
+            _ => out.extend([&[0], name, &[0]].into_iter().flatten()),
+        }
+        out[header] = encode_present(item, out) as u8;
+    }
+    write::end(out, start);
+    value.kind()
 }

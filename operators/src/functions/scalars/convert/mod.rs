@@ -15,12 +15,10 @@ use self::options::{Options, Target};
 use super::rows::{self, Row};
 use super::{stringify, vector};
 use crate::expression::operator::{Absent, Kernel, Named, Operator, Signature};
-use crate::expression::{Context, Expr, Scope};
+use crate::expression::{Expr, Scope};
 use crate::functions::new_array;
-use crate::functions::structure::show_missing_defaults;
 
-pub const OPERATORS: &[Operator] =
-    &[Operator::new("$convert", CONVERT, Kernel::Lazy(convert_rows)).rewriting(prepare_text)];
+pub const OPERATORS: &[Operator] = &[Operator::new("$convert", CONVERT, Kernel::Lazy(convert_rows))];
 
 const CONVERT: Signature = Signature::Named(&Named {
     parameters: &[
@@ -35,15 +33,6 @@ const CONVERT: Signature = Signature::Named(&Named {
     not_a_document: code::FAILED_TO_PARSE,
     unknown: code::FAILED_TO_PARSE,
 });
-
-/// Readies the input of a conversion to a string, which is the one that has no second argument or says so there.
-fn prepare_text(arguments: &mut Vec<Expr>, context: &Context) -> Result<()> {
-    let target = |to: &Expr| Some(Target::parse(to.as_constant()?).ok()??.kind);
-    if arguments.get(1).is_none_or(|to| target(to) == Some(Kind::String)) {
-        show_missing_defaults(&mut arguments[0], context);
-    }
-    Ok(())
-}
 
 fn convert_rows(arguments: &[Expr], scope: &Scope) -> Result<Column> {
     let (on_null, on_error) = (&arguments[5], arguments.get(6));

@@ -5,7 +5,7 @@ use bumpalo::Bump;
 
 use super::binary::{Format, UUID};
 use super::options::{Options, Target};
-use super::{convert, failure, numbers, prepare_text};
+use super::{convert, failure, numbers};
 use crate::expression::drivers::unary_kernel;
 use crate::expression::operator::{Kernel, Operator, Signature};
 use crate::expression::{Context, Expr};
@@ -18,7 +18,7 @@ pub const OPERATORS: &[Operator] = &[
     shorthand("$toDouble", unary_kernel!(|value| to_number(value, Kind::Double))),
     shorthand("$toDate", unary_kernel!(|value| to_number(value, Kind::Date))),
     shorthand("$toBool", unary_kernel!(to_bool)).infallible(),
-    shorthand("$toString", Kernel::Columns(to_string)).rewriting(prepare_text),
+    shorthand("$toString", Kernel::Columns(to_string)),
     shorthand("$toDecimal", Kernel::Rows(|row, arena| to(Kind::Decimal, row[0], arena))),
     shorthand("$toObjectId", Kernel::Rows(|row, arena| to(Kind::ObjectId, row[0], arena))),
     shorthand("$toUUID", Kernel::Rows(|row, arena| to(Kind::Binary, row[0], arena))),

@@ -14,7 +14,8 @@ pub const OPERATORS: &[Operator] = &[
         .needing(|documents, result, needs| documents.iter().for_each(|document| needs.add_elements(document, result))),
     Operator::new("$arrayToObject", Signature::exactly(1), Kernel::Columns(from_pairs)),
     Operator::new("$objectToArray", Signature::exactly(1), Kernel::Columns(|only| to_pairs(&only[0]))),
-    Operator::new("$bsonSize", Signature::exactly(1), Kernel::Rows(bson_size)),
+    Operator::new("$bsonSize", Signature::exactly(1), Kernel::Rows(bson_size))
+        .rewriting(|only, context| only.remove(0).completed(context).map(|stored| only.push(stored))),
 ];
 
 /// A document in the making. A later value replaces an earlier one of the same name, in the earlier one's place.

@@ -1,6 +1,6 @@
 //! Replaces each value that JSON has no form for with its wrapper, such as `{$oid: "…"}`.
 
-use aggrow_document::{Kind, Result, Value};
+use aggrow_document::{Kind, Result, Value, code, fail};
 use base64::Engine;
 
 use super::{emit, nest};
@@ -20,7 +20,8 @@ pub fn value(input: Value, relaxed: bool, depth: usize, out: &mut Vec<u8>) -> Re
         Value::Document(fields) | Value::Array(fields) => {
             nest(input.kind(), fields.fields(), depth, out, |field, out| value(field, relaxed, depth + 1, out))
         }
-        Value::Missing | Value::Null | Value::Bool(_) | Value::String(_) => Ok(emit(input, out)),
+        Value::Missing => fail!(code::BAD_VALUE, "Extended JSON has no form for a missing default of $zip"),
+        Value::Null | Value::Bool(_) | Value::String(_) => Ok(emit(input, out)),
         Value::Int(_) | Value::Long(_) if relaxed => Ok(emit(input, out)),
         Value::Double(number) if relaxed && number.is_finite() => Ok(emit(input, out)),
         Value::Int(_) => wrap_text("$numberInt", out),

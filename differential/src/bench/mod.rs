@@ -75,6 +75,10 @@ fn title(example: &Example) -> String {
 fn request(example: &Example) -> Request {
     let greatest = |of: &str| tree!("{{$group: {{_id: null, v: {{$max: {of}}}}}}}");
     let mut stage = example.family.stage(example.tree.clone());
+    if stage.get("$densify").get("field").value().as_str() == Some("n") {
+        // Its gaps grow with the collection, and MongoDB lets it add only 500,000 documents.
+        stage = stage.with(&[0, 1, 0], tree!("50"));
+    }
     let fold = match example.family {
         Family::Accumulator => {
             stage = stage.with(&[0, 0], tree!("{{$mod: ['$n', 1000]}}"));

@@ -34,6 +34,11 @@ impl Grouping {
         Ok(Self::new(key, aggregates).collated(context.collation()))
     }
 
+    /// Whether an argument must be evaluated on no more than a group's first documents.
+    pub fn is_lazy(&self) -> bool {
+        self.aggregates.iter().any(|aggregate| aggregate.call.is_lazy())
+    }
+
     /// The same grouping with every argument evaluated on every document.
     pub(crate) fn eager(self) -> Self {
         Self { defers: false, ..self }

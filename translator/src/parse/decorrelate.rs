@@ -64,10 +64,11 @@ fn is_volatile(stages: Value) -> bool {
 
 fn runs_on_segments(stage: &Stage) -> bool {
     use Action::{Group, Lookup, Match, Project, ReplaceRoot, Slice, Sort, Unwind};
-    matches!(
-        stage.action,
-        Match(_) | Project(_) | ReplaceRoot(_) | Unwind(_) | Group(_) | Sort(_) | Slice(_) | Lookup(_)
-    )
+    match &stage.action {
+        // Segments are grouped with every argument evaluated on every document.
+        Group(grouping) => !grouping.is_lazy(),
+        action => matches!(action, Match(_) | Project(_) | ReplaceRoot(_) | Unwind(_) | Sort(_) | Slice(_) | Lookup(_)),
+    }
 }
 
 impl Lookup {

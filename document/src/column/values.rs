@@ -160,6 +160,9 @@ impl Column {
             Data::Double(numbers) => numbers.iter().map(|&number| word(Value::Double(number))).collect(),
             Data::Date(millis) => millis.iter().map(|&millis| word(Value::Date(millis))).collect(),
             Data::String(strings) => strings.iter().map(|text| word(Value::String(text))).collect(),
+            Data::Dynamic(kinds, ids) if kinds.iter().all(|&kind| kind == Kind::ObjectId as u8) => {
+                ids.iter().map(|id| word(Value::decode(Kind::ObjectId, id))).collect()
+            }
             _ => return self.values().iter().map(word).collect(),
         };
         if let Some(gaps) = &self.gaps {

@@ -6,7 +6,7 @@ use aggrow_document::column::{gather, rows_of};
 use super::hashed::{Hashed, Tuples};
 use super::shortcut::Shortcut;
 use super::vocabulary::Vocabulary;
-use super::words::{WordTable, first_rows};
+use super::words::{WordTable, first_rows, rising_first_rows};
 use crate::collation::Collation;
 
 const NO_GROUP: u32 = u32::MAX;
@@ -20,7 +20,7 @@ struct Keys {
     vocabularies: Vec<Vocabulary>,
     /// With one key, the numbers of the words that hold their value.
     inline: WordTable,
-    /// With one key, the groups of stored values, which are numbered already, and of the inline ones.
+    /// With one key, the groups of stored values and of inline ones. They are empty while those are their numbers.
     by_stored_number: Vec<u32>,
     by_inline_number: Vec<u32>,
     /// With several keys, the canonical words of each group.
@@ -107,11 +107,10 @@ impl Keys {
         let canonical: Vec<Vec<u64>> =
             self.vocabularies.iter().zip(&words).map(|(vocabulary, words)| vocabulary.canonical_words(words)).collect();
         let known = self.first_ordinals.len() as u32;
-        let groups = match &canonical[..] {
+        let (groups, new_rows) = match &canonical[..] {
             [only] => self.probe_one(only),
-            several => self.tuples.number(several),
+            several => with_new_rows(self.tuples.number(several), known),
         };
-        let new_rows = first_rows(&groups, known);
         for (exact, words) in self.exact.iter_mut().zip(&words) {
             exact.extend(new_rows.iter().map(|&row| words[row as usize]));
         }
@@ -119,20 +118,30 @@ impl Keys {
         (groups, words)
     }
 
-    fn probe_one(&mut self, words: &[u64]) -> Vec<u32> {
-        let stored = self.vocabularies[0].stored_count();
+    /// Each row's group, and the first rows of the new groups.
+    fn probe_one(&mut self, words: &[u64]) -> (Vec<u32>, Vec<u32>) {
+        let (known, stored) = (self.first_ordinals.len() as u32, self.vocabularies[0].stored_count());
         if stored == 0 {
-            return self.inline.numbers(words);
+            return with_new_rows(self.inline.numbers(words), known);
         }
-        // Until a value was stored, the inline words' numbers were their groups.
+        let is_inline = Column::pack(words, |word| Vocabulary::stored_number(word).is_none());
         if self.by_stored_number.is_empty() {
-            self.by_inline_number.extend(0..self.inline.len() as u32);
+            if self.inline.len() == 0 && !is_inline.has_true() {
+                let number = |&word| Vocabulary::stored_number(word).unwrap_or_default() as u32;
+                let numbers: Vec<u32> = words.iter().map(number).collect();
+                // A null, or a value that equals another, may not be stored in the order of its rows.
+                if let Some(rows) = rising_first_rows(&numbers, known).filter(|rows| known as usize + rows.len() == stored) {
+                    return (numbers, rows);
+                }
+            }
+            if self.inline.len() == 0 { &mut self.by_stored_number } else { &mut self.by_inline_number }
+                .extend(0..known);
         }
-        let inline = gather(words, &rows_of(&Column::pack(words, |word| Vocabulary::stored_number(word).is_none())));
+        let inline = gather(words, &rows_of(&is_inline));
         let (numbers, mut groups) = (self.inline.numbers(&inline), vec![0; words.len()]);
         self.by_stored_number.resize(stored, NO_GROUP);
         self.by_inline_number.resize(self.inline.len(), NO_GROUP);
-        let (mut next, mut numbers) = (self.first_ordinals.len() as u32, numbers.into_iter());
+        let (mut next, mut numbers) = (known, numbers.into_iter());
         for (&word, group) in words.iter().zip(&mut groups) {
             let slot = match Vocabulary::stored_number(word) {
                 Some(number) => &mut self.by_stored_number[number],
@@ -142,6 +151,11 @@ impl Keys {
             next += u32::from(*slot == NO_GROUP);
             *slot = *group;
         }
-        groups
+        with_new_rows(groups, known)
     }
+}
+
+fn with_new_rows(groups: Vec<u32>, known: u32) -> (Vec<u32>, Vec<u32>) {
+    let new_rows = first_rows(&groups, known);
+    (groups, new_rows)
 }

@@ -108,13 +108,19 @@ impl<W: Word> WordTable<W> {
 }
 
 /// The rows at which numbers from `next` on first occur, given that they do so in rising order.
-pub fn first_rows(numbers: &[u32], mut next: u32) -> Vec<u32> {
-    let (mut rows, first) = (rows_of(&Column::pack(numbers, move |number| number >= next)), next);
+pub fn first_rows(numbers: &[u32], next: u32) -> Vec<u32> {
+    rising_first_rows(numbers, next).expect("numbers are given out in order")
+}
+
+/// Like [`first_rows`], if they do.
+pub fn rising_first_rows(numbers: &[u32], mut next: u32) -> Option<Vec<u32>> {
+    let (mut rows, first, mut rises) = (rows_of(&Column::pack(numbers, move |number| number >= next)), next, true);
     for candidate in 0..rows.len() {
         let row = rows[candidate];
         rows[(next - first) as usize] = row;
+        rises &= numbers[row as usize] <= next;
         next += u32::from(numbers[row as usize] == next);
     }
     rows.truncate((next - first) as usize);
-    rows
+    rises.then_some(rows)
 }

@@ -12,11 +12,11 @@ use parquet::file::metadata::ColumnChunkMetaData;
 use parquet::file::serialized_reader::SerializedPageReader;
 use parquet::schema::types::ColumnDescPtr;
 
+use super::body::Body;
 use super::claims::CheckedPages;
 use super::levels::Levels;
 use super::page::{DataPage, Values};
 use super::plain::Plain;
-use super::snappy;
 use crate::blob::Blob;
 use crate::corrupt;
 use crate::meaning::Meaning;
@@ -69,18 +69,15 @@ impl Cursor {
     }
 
     fn next_page(&mut self) -> Result<Page> {
-        let mut page = self.pages.get_next_page().map_err(corrupt)?.ok_or_else(ended)?;
-        if self.is_snappy {
-            snappy::inflate(&mut page)?;
-        }
-        Ok(page)
+        self.pages.get_next_page().map_err(corrupt)?.ok_or_else(ended)
     }
 
     /// The values in the chunk's dictionary, if it has one.
     pub fn dictionary(&mut self) -> Result<Option<&Column>> {
         if self.dictionary.is_none() && self.pages.peek_next_page().map_err(corrupt)?.is_some_and(|page| page.is_dict) {
             let page = self.next_page()?;
-            let raw = Plain::new(page.buffer().clone().into(), &self.column).read(page.num_values() as usize)?;
+            let whole = Body::new(page.buffer().clone(), self.is_snappy)?.into_rest()?;
+            let raw = Plain::new(whole, &self.column).read(page.num_values() as usize)?;
             self.dictionary = Some(Entries::new(&self.meaning.convert(raw)?));
         }
         Ok(self.dictionary.as_ref().map(|entries| entries.column()))
@@ -107,7 +104,7 @@ impl Cursor {
                         self.pages.skip_next_page().map_err(corrupt)?;
                         (rows, is_row_open) = (rows - page_rows, false);
                     }
-                    _ => self.page = Some(DataPage::new(&self.next_page()?, &self.column, self.rows)?),
+                    _ => self.page = Some(DataPage::new(&self.next_page()?, self.is_snappy, &self.column, self.rows)?),
                 }
                 continue;
             };

@@ -1,6 +1,7 @@
 //! Parquet files, read at page level. The `parquet` crate supplies footers, pages, most codecs and uncommon encodings.
 
 mod annotation;
+mod body;
 mod claims;
 mod cursor;
 mod footer;

@@ -9,6 +9,7 @@ use parquet::basic::{Encoding, Type};
 use parquet::column::page::Page;
 use parquet::schema::types::ColumnDescriptor;
 
+use super::body::Body;
 use super::hybrid::Hybrid;
 use super::levels::PageLevels;
 use super::plain::Plain;
@@ -31,42 +32,45 @@ pub enum Values {
 }
 
 impl DataPage {
-    /// `rows` are those of the whole row group.
-    pub fn new(page: &Page, column: &ColumnDescriptor, rows: usize) -> Result<Self> {
-        let (mut bytes, count) = (page.buffer().clone(), page.num_values() as usize);
-        if count > rows {
-            check_count(bytes.len() as u64, count as u64)?;
-        }
+    /// A page that `is_snappy` is as it was stored. `rows` are those of the whole row group.
+    pub fn new(page: &Page, is_snappy: bool, column: &ColumnDescriptor, rows: usize) -> Result<Self> {
+        let (stored, count) = (page.buffer().clone(), page.num_values() as usize);
         let (highest_repetition, highest_definition) = (column.max_rep_level() as u8, column.max_def_level() as u8);
-        let (repetitions, definitions) = match *page {
-            Page::DataPage { rep_level_encoding, def_level_encoding, .. } => (
-                split_levels(&mut bytes, highest_repetition, rep_level_encoding)?,
-                split_levels(&mut bytes, highest_definition, def_level_encoding)?,
-            ),
-            Page::DataPageV2 { rep_levels_byte_len, def_levels_byte_len, .. } => {
-                (split(&mut bytes, rep_levels_byte_len as usize)?, split(&mut bytes, def_levels_byte_len as usize)?)
+        let (repetitions, definitions, mut body) = match *page {
+            Page::DataPage { rep_level_encoding, def_level_encoding, .. } => {
+                let mut body = Body::new(stored, is_snappy)?;
+                let repetitions = take_levels(&mut body, highest_repetition, rep_level_encoding)?;
+                (repetitions, take_levels(&mut body, highest_definition, def_level_encoding)?, body)
+            }
+            Page::DataPageV2 { rep_levels_byte_len, def_levels_byte_len, is_compressed, .. } => {
+                let mut stored = Body::from(stored);
+                let repetitions = stored.take(rep_levels_byte_len as usize)?;
+                let definitions = stored.take(def_levels_byte_len as usize)?;
+                (repetitions, definitions, Body::new(stored.into_rest()?, is_snappy && is_compressed)?)
             }
             Page::DictionaryPage { .. } => return Err(corrupt("a column has a second dictionary")),
         };
+        if count > rows {
+            check_count((repetitions.len() + definitions.len() + body.len()) as u64, count as u64)?;
+        }
         let definitions = PageLevels::new(definitions, highest_definition, count);
         let values = match page.encoding() {
-            Encoding::PLAIN => Values::Plain(Plain::new(bytes.into(), column)),
+            Encoding::PLAIN => Values::Plain(Plain::new(body, column)),
             Encoding::PLAIN_DICTIONARY | Encoding::RLE_DICTIONARY => {
                 // A page of nothing but nulls may leave out even the width.
-                let width = split(&mut bytes, 1).map_or(0, |width| width[0]);
-                Values::Codes(Hybrid::new(bytes, width)?)
+                let width = if body.len() == 0 { 0 } else { body.take(1)?[0] };
+                Values::Codes(Hybrid::new(body.into_rest()?, width)?)
             }
             Encoding::RLE if column.physical_type() == Type::BOOLEAN => {
                 let present = definitions.at_least(highest_definition, 0..count)?.count_set_bits();
-                let runs = if present == 0 { Bytes::new() } else { split_levels(&mut bytes, 1, Encoding::RLE)? };
-                Values::Plain(Plain::new(
-                    Hybrid::new(runs, 1)?.at_least(1..=1, present)?.remove(0).into_inner(),
-                    column,
-                ))
+                let runs = if present == 0 { Bytes::new() } else { take_levels(&mut body, 1, Encoding::RLE)? };
+                let flags = Hybrid::new(runs, 1)?.at_least(1..=1, present)?.remove(0);
+                Values::Plain(Plain::new(Bytes::copy_from_slice(flags.values()), column))
             }
             encoding => {
                 let present = definitions.at_least(highest_definition, 0..count)?.count_set_bits();
-                Values::Plain(Plain::new(to_plain(bytes, encoding, present, column).map_err(corrupt)?, column))
+                let plain = to_plain(body.into_rest()?, encoding, present, column).map_err(corrupt)?;
+                Values::Plain(Plain::new(plain, column))
             }
         };
         let repetitions = PageLevels::new(repetitions, highest_repetition, count);
@@ -101,16 +105,12 @@ impl DataPage {
     }
 }
 
-fn split(bytes: &mut Bytes, len: usize) -> Result<Bytes> {
-    if len > bytes.len() { Err(corrupt("a page is shorter than its levels")) } else { Ok(bytes.split_to(len)) }
-}
-
-fn split_levels(bytes: &mut Bytes, highest: u8, encoding: Encoding) -> Result<Bytes> {
+fn take_levels(body: &mut Body, highest: u8, encoding: Encoding) -> Result<Bytes> {
     match encoding {
         _ if highest == 0 => Ok(Bytes::new()),
         Encoding::RLE => {
-            let len = split(bytes, 4)?;
-            split(bytes, u32::from_le_bytes([len[0], len[1], len[2], len[3]]) as usize)
+            let len = body.take(4)?;
+            body.take(u32::from_le_bytes([len[0], len[1], len[2], len[3]]) as usize)
         }
         _ => fail!(code::NOT_SUPPORTED, "levels in the obsolete encoding {encoding} cannot be read"),
     }

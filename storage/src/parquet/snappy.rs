@@ -1,84 +1,243 @@
 //! Snappy, in which most Parquet is compressed.
 //!
-//! Whether a literal or a copy comes next is a coin toss in a column of short values, so this decoder has no branch on
-//! it. That makes it twice as fast on strings as the `snap` crate, which is its test oracle.
+//! Whether a literal or a copy comes next is a coin toss in a column of short values, so this decoder takes *pairs*: a
+//! literal that may be empty, and then a copy. That makes it faster than the `snap` crate, its test oracle.
 
-use std::hint::select_unpredictable;
+use aggrow_document::cpu::vectorized;
+use bytemuck::{Pod, bytes_of, pod_read_unaligned};
+use bytes::Bytes;
+use wide::u8x16;
 
-use aggrow_document::Result;
-use parquet::column::page::Page;
-
-use crate::corrupt;
-
-/// The input is decoded in windows of this size, in which nothing needs a bounds check.
+/// The usual encoders work on blocks of this size, so no copy of theirs reaches further back.
+pub const BLOCK: usize = 64 << 10;
+/// The input is decoded in windows of this size.
 const WINDOW: usize = 1024;
+/// What any byte can add to a position, and then some. With so much to spare, nothing needs a bounds check.
+const SPARE: usize = 256 + LONGEST_COPY;
+/// The output is zeroed this far ahead, while it is still in the nearest cache.
+const AHEAD: usize = 8 << 10;
 const LONGEST_COPY: usize = 64;
-/// Most elements are moved as this many bytes, and the next one overwrites the excess.
-const SHORT: usize = 16;
+/// A copy's tag must lie within 15 bytes of its pair's start.
+const LONGEST_LITERAL: usize = 14;
 /// Three bytes stand for at most the longest copy.
 const MAX_RATIO: usize = LONGEST_COPY.div_ceil(3);
 
-type Window = [u8; WINDOW + LONGEST_COPY];
+type Window = [u8; WINDOW + SPARE];
 
-/// What an element's first byte says. A length of 255 leaves it to [`Decoder::step`].
+/// Decompresses a page a piece at a time.
+pub struct Inflater {
+    input: Bytes,
+    len: usize,
+    read: usize,
+    done: usize,
+    /// Elements are moved at a fixed size, and wide moves are slow. So they widen only once too many elements are longer.
+    width: usize,
+}
+
+impl Inflater {
+    pub fn new(mut input: Bytes) -> Option<Self> {
+        let digits = input.split_to(1 + input.iter().take(5).position(|byte| byte & 0x80 == 0)?);
+        let len = digits.iter().rfold(0, |len, byte| len << 7 | usize::from(byte & 0x7f));
+        (len / MAX_RATIO <= input.len()).then_some(Self { input, len, read: 0, done: 0, width: 8 })
+    }
+
+    /// How many bytes are yet to come.
+    pub fn left(&self) -> usize {
+        self.len - self.done
+    }
+
+    /// The `latest` bytes that it has given, and then at least `more` new ones if there are so many.
+    pub fn continued(&mut self, latest: &[u8], more: usize) -> Option<Vec<u8>> {
+        let forgotten = self.done - latest.len();
+        self.append(latest, more).or_else(|| {
+            // The format lets a copy reach back to what is no longer at hand.
+            (self.read, self.done) = (0, 0);
+            Some(self.append(&[], self.len)?.split_off(forgotten))
+        })
+    }
+
+    fn append(&mut self, latest: &[u8], more: usize) -> Option<Vec<u8>> {
+        let (goal, end) = (latest.len() + more.min(self.left()), latest.len() + self.left());
+        let bytes = Vec::with_capacity(end.min(goal + BLOCK + AHEAD) + SPARE);
+        let (mut out, mut input) = (Output { bytes, done: latest.len(), end }, &self.input[self.read..]);
+        out.bytes.extend_from_slice(latest);
+        while out.done < goal {
+            // Numbers that do not compress are all long literals.
+            if input.first()? & 0xf3 == 0xf0 {
+                out.step(&mut input)?;
+                continue;
+            }
+            let (misfits, tolerated) = match self.width {
+                8 => (out.run::<u64, u64>(&mut input)?, 4),
+                16 => (out.run::<u8x16, u8x16>(&mut input)?, 16),
+                32 => (out.run::<u8x16, [u8x16; 2]>(&mut input)?, 24),
+                _ => (out.run::<u8x16, [u8x16; 4]>(&mut input)?, WINDOW),
+            };
+            self.width <<= u32::from(misfits > tolerated);
+        }
+        if out.done > end || (out.done == end) != input.is_empty() {
+            return None;
+        }
+        (self.read, self.done) = (self.input.len() - input.len(), self.done + out.done - latest.len());
+        out.bytes.truncate(out.done);
+        Some(out.bytes)
+    }
+}
+
+/// What a copy's first byte says.
 #[derive(Clone, Copy)]
 #[repr(align(8))]
 struct Tag {
     len: u16,
-    /// Which bits of the next two bytes belong to a copy's distance.
+    /// Which bits of the next two bytes belong to its distance.
     distance_mask: u16,
     distance_high: u16,
 }
 
-static TAGS: [Tag; 256] = {
-    let (mut tags, mut byte) = ([Tag { len: 255, distance_mask: 0, distance_high: 0 }; 256], 0);
+/// Anything but a copy of at most `longest` bytes gets a distance of zero.
+const fn tags(longest: usize) -> [Tag; 256] {
+    let (mut tags, mut byte) = ([Tag { len: 1, distance_mask: 0, distance_high: 0 }; 256], 0);
     while byte < 256 {
-        let (tag, rest) = (&mut tags[byte], byte as u16 >> 2);
-        match byte & 3 {
-            0 if rest < 60 => tag.len = rest + 1,
-            1 => *tag = Tag { len: (rest & 7) + 4, distance_mask: 0xff, distance_high: rest >> 3 << 8 },
-            2 => *tag = Tag { len: rest + 1, distance_mask: 0xffff, distance_high: 0 },
-            _ => {}
+        let rest = byte as u16 >> 2;
+        let tag = match byte & 3 {
+            1 => Tag { len: (rest & 7) + 4, distance_mask: 0xff, distance_high: rest >> 3 << 8 },
+            2 => Tag { len: rest + 1, distance_mask: 0xffff, distance_high: 0 },
+            _ => tags[byte],
+        };
+        if tag.len as usize <= longest {
+            tags[byte] = tag;
         }
         byte += 1;
     }
     tags
-};
-
-/// Decompresses a page that was read as if it were not compressed.
-pub fn inflate(page: &mut Page) -> Result<()> {
-    let (bytes, plain) = match page {
-        Page::DataPageV2 { is_compressed: false, .. } => return Ok(()),
-        Page::DataPageV2 { buf, def_levels_byte_len, rep_levels_byte_len, .. } => {
-            (buf, *def_levels_byte_len as usize + *rep_levels_byte_len as usize)
-        }
-        Page::DataPage { buf, .. } | Page::DictionaryPage { buf, .. } => (buf, 0),
-    };
-    if plain != bytes.len() {
-        let inflated = bytes.split_at_checked(plain).and_then(|(levels, values)| decompress(levels, values));
-        *bytes = inflated.ok_or_else(|| corrupt("a page is not valid Snappy"))?.into();
-    }
-    Ok(())
 }
 
-/// The `prefix`, and then what the input stands for.
-fn decompress(prefix: &[u8], mut input: &[u8]) -> Option<Vec<u8>> {
-    let digits = input.split_off(..1 + input.iter().take(5).position(|byte| byte & 0x80 == 0)?)?;
-    let len = digits.iter().rfold(0, |len, byte| len << 7 | usize::from(byte & 0x7f));
-    let mut out = Vec::with_capacity(prefix.len() + Some(len).filter(|len| len / MAX_RATIO <= input.len())?);
-    out.extend_from_slice(prefix);
-    // Numbers that do not compress are all literals, and need no zeros written first.
-    while input.first().is_some_and(|tag| tag & 3 == 0) {
-        out.extend_from_slice(literal(&mut input)?);
+/// For each byte of a window, the pair that would start there. With these ready, finding the next one is a single load.
+struct Pairs {
+    literal_lens: [u8; WINDOW],
+    /// How far off the copy's tag is.
+    copies: [u8; WINDOW],
+    sizes: [u8; WINDOW],
+}
+
+impl Pairs {
+    #[inline(always)]
+    fn find(window: &Window, longest_literal: usize) -> Self {
+        let mut pairs = Self { literal_lens: [0; WINDOW], copies: [0; WINDOW], sizes: [0; WINDOW] };
+        for ((&tag, len), copy) in window.iter().zip(&mut pairs.literal_lens).zip(&mut pairs.copies) {
+            let is_literal = tag & 3 == 0 && usize::from(tag) < 4 * longest_literal;
+            (*len, *copy) = if is_literal { ((tag >> 2) + 1, (tag >> 2) + 2) } else { (0, 0) };
+        }
+        let sixteen = |bytes: &[u8], at: usize| pod_read_unaligned::<u8x16>(&bytes[at..at + 16]);
+        let lanes = u8x16::from(std::array::from_fn::<u8, 16, _>(|lane| lane as u8));
+        for (sizes, at) in pairs.sizes.as_chunks_mut().0.iter_mut().zip((0..WINDOW).step_by(16)) {
+            let copies = sixteen(&pairs.copies, at);
+            let tags = sixteen(window, at).shuffle_zeroing(lanes + copies)
+                | sixteen(window, at + 16).shuffle(lanes + copies - u8x16::splat(16));
+            *sizes = (copies + (tags & u8x16::splat(3)) + u8x16::splat(1)).to_array();
+        }
+        pairs
     }
-    let done = Some(out.len() - prefix.len()).filter(|&done| done <= len)?;
-    out.resize(prefix.len() + len, 0);
-    let mut decoder = Decoder { out: &mut out[prefix.len()..], done };
-    while !input.is_empty() {
-        let used = input.first_chunk().map_or(Some(0), |window| decoder.run(window, input))?;
-        if used == 0 { decoder.step(&mut input)? } else { input = &input[used..] }
+}
+
+struct Output {
+    /// Zeros or leftovers follow what is done.
+    bytes: Vec<u8>,
+    done: usize,
+    end: usize,
+}
+
+impl Output {
+    /// Decodes a window of the input, moving literals as `L` and copies as `C`. Tells how many elements wanted wider moves.
+    fn run<L: Pod, C: Pod>(&mut self, input: &mut &[u8]) -> Option<usize> {
+        let mut padded;
+        let window = match input.first_chunk() {
+            Some(window) => window,
+            None => {
+                padded = [0; WINDOW + SPARE];
+                padded[..input.len()].copy_from_slice(input);
+                &padded
+            }
+        };
+        vectorized(
+            #[inline(always)]
+            || {
+                let pairs = Pairs::find(window, size_of::<L>().min(LONGEST_LITERAL));
+                let (mut at, mut misfits) = (0, 0);
+                loop {
+                    if self.bytes.len() < self.done + SPARE {
+                        self.bytes.resize((self.done + AHEAD).min(self.end).max(self.done) + SPARE, 0);
+                    }
+                    (at, self.done) = decode_pairs::<L, C>(window, &pairs, at, &mut self.bytes, self.done);
+                    if at >= input.len().min(WINDOW) {
+                        *input = input.get(at..)?;
+                        return Some(misfits);
+                    }
+                    let (mut rest, is_copy) = (&input[at..], input[at] & 3 != 0);
+                    let len = self.step(&mut rest)?;
+                    misfits += usize::from(len > size_of::<C>() && (is_copy || len <= LONGEST_LITERAL));
+                    at = input.len() - rest.len();
+                }
+            },
+        )
     }
-    (decoder.done == len).then_some(out)
+
+    /// Decodes any one element, and gives its length.
+    #[inline(never)]
+    fn step(&mut self, input: &mut &[u8]) -> Option<usize> {
+        let tag = usize::from(*input.first()?);
+        let (len, distance) = match tag & 3 {
+            0 => return literal(input).map(|bytes| self.put(bytes)),
+            1 => ((tag >> 2 & 7) + 4, tag >> 5 << 8 | number(input, 2)? >> 8),
+            2 => ((tag >> 2) + 1, number(input, 3)? >> 8),
+            _ => ((tag >> 2) + 1, number(input, 5)? >> 8),
+        };
+        let (start, end) = (self.done.checked_sub(distance).filter(|_| distance > 0)?, self.done + len);
+        self.bytes.resize(self.bytes.len().max(end), 0);
+        // A copy that overlaps itself repeats a pattern, which doubles with each pass.
+        while self.done < end {
+            let count = (self.done - start).min(end - self.done);
+            self.bytes.copy_within(start..start + count, self.done);
+            self.done += count;
+        }
+        Some(len)
+    }
+
+    fn put(&mut self, literal: &[u8]) -> usize {
+        let (over, beyond) = literal.split_at(literal.len().min(self.bytes.len() - self.done));
+        self.bytes[self.done..][..over.len()].copy_from_slice(over);
+        self.bytes.extend_from_slice(beyond);
+        self.done += literal.len();
+        literal.len()
+    }
+}
+
+/// Goes on while the pairs are short and copy what came before them. Gives the new positions in the window and the output.
+#[inline(always)]
+fn decode_pairs<L: Pod, C: Pod>(
+    window: &Window,
+    pairs: &Pairs,
+    mut at: usize,
+    out: &mut [u8],
+    mut done: usize,
+) -> (usize, usize) {
+    let (tags, Some(room)) = (&const { tags(size_of::<C>()) }, out.len().checked_sub(SPARE)) else { return (at, done) };
+    while at < WINDOW && done <= room {
+        let (literal_len, copy) = (usize::from(pairs.literal_lens[at]), &window[at + usize::from(pairs.copies[at])..]);
+        let tag = tags[usize::from(copy[0])];
+        let distance = usize::from(u16::from_le_bytes([copy[1], copy[2]]) & tag.distance_mask | tag.distance_high);
+        let (middle, len) = (done + literal_len, literal_len + usize::from(tag.len));
+        if distance < len || distance > middle {
+            std::hint::cold_path();
+            break;
+        }
+        // Loading before the literal is stored lets the processor forward a near copy from the last pair's store.
+        let earlier: C = pod_read_unaligned(&out[middle - distance..][..size_of::<C>()]);
+        out[done..][..size_of::<L>()].copy_from_slice(&window[at + 1..][..size_of::<L>()]);
+        out[middle..][..size_of::<C>()].copy_from_slice(bytes_of(&earlier));
+        (at, done) = (at + usize::from(pairs.sizes[at]), done + len);
+    }
+    (at, done)
 }
 
 fn number(input: &mut &[u8], size: usize) -> Option<usize> {
@@ -93,99 +252,27 @@ fn literal<'a>(input: &mut &'a [u8]) -> Option<&'a [u8]> {
     input.split_off(..=last)
 }
 
-struct Decoder<'a> {
-    out: &'a mut [u8],
-    done: usize,
-}
-
-impl Decoder<'_> {
-    /// Decodes the elements that begin in the window, with which the input starts. Returns their size.
-    fn run(&mut self, window: &Window, input: &[u8]) -> Option<usize> {
-        // With the size of an element ready for every byte, finding the next one takes a single load.
-        let sizes: [u8; WINDOW] = std::array::from_fn(|at| match window[at] {
-            tag if tag & 3 == 0 => (tag >> 2) + 2,
-            tag => (tag & 3) + 1,
-        });
-        let mut at = 0;
-        loop {
-            let mut done = self.done;
-            while at < WINDOW
-                && let Some(len) = plain_step(window, at, self.out, done)
-            {
-                (at, done) = (at + usize::from(sizes[at]), done + len);
-            }
-            self.done = done;
-            if at >= WINDOW {
-                return Some(at);
-            }
-            let mut rest = &input[at..];
-            self.step(&mut rest)?;
-            at = input.len() - rest.len();
-        }
-    }
-
-    /// Decodes any one element.
-    #[inline(never)]
-    fn step(&mut self, input: &mut &[u8]) -> Option<()> {
-        let tag = usize::from(*input.first()?);
-        let (len, distance) = match tag & 3 {
-            0 => {
-                let bytes = literal(input)?;
-                self.out[self.done..].get_mut(..bytes.len())?.copy_from_slice(bytes);
-                self.done += bytes.len();
-                return Some(());
-            }
-            1 => ((tag >> 2 & 7) + 4, tag >> 5 << 8 | number(input, 2)? >> 8),
-            2 => ((tag >> 2) + 1, number(input, 3)? >> 8),
-            _ => ((tag >> 2) + 1, number(input, 5)? >> 8),
-        };
-        let start = self.done.checked_sub(distance).filter(|_| distance > 0)?;
-        let end = Some(self.done + len).filter(|&end| end <= self.out.len())?;
-        // A copy that overlaps itself repeats a pattern, which doubles with each pass.
-        while self.done < end {
-            let count = (self.done - start).min(end - self.done);
-            self.out.copy_within(start..start + count, self.done);
-            self.done += count;
-        }
-        Some(())
-    }
-}
-
-/// Decodes a short literal or a copy that does not overlap itself, away from the end. Returns its length.
-#[inline(always)]
-fn plain_step(window: &Window, at: usize, out: &mut [u8], done: usize) -> Option<usize> {
-    let (tag, rest) = (TAGS[usize::from(window[at])], &window[at + 1..]);
-    let (len, is_literal) = (usize::from(tag.len), tag.distance_mask == 0);
-    let distance = u16::from_le_bytes([rest[0], rest[1]]) & tag.distance_mask | tag.distance_high;
-    let distance = select_unpredictable(is_literal, done, distance.into());
-    if distance < len || distance > done || done + LONGEST_COPY > out.len() {
-        return None;
-    }
-    macro_rules! copy {
-        ($size:expr) => {{
-            let earlier = out[done - distance..].first_chunk()?;
-            let bytes: [u8; $size] = *select_unpredictable(is_literal, rest.first_chunk()?, earlier);
-            out[done..done + $size].copy_from_slice(&bytes);
-        }};
-    }
-    if len <= SHORT {
-        copy!(SHORT)
-    } else if len <= LONGEST_COPY {
-        copy!(LONGEST_COPY)
-    } else {
-        return None;
-    }
-    Some(len)
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
 
+    /// Asks for so many bytes at a time, and keeps only `kept` of those before.
+    fn decompress(input: &[u8], piece: usize, kept: usize) -> Option<Vec<u8>> {
+        let (mut inflater, mut all) = (Inflater::new(Bytes::copy_from_slice(input))?, Vec::new());
+        loop {
+            let start = all.len().saturating_sub(kept);
+            let bytes = inflater.continued(&all[start..], piece)?;
+            all.splice(start.., bytes);
+            if inflater.left() == 0 {
+                return Some(all);
+            }
+        }
+    }
+
     /// Noise, runs and repeats of earlier pieces.
     fn sample(random: &mut fastrand::Rng) -> Vec<u8> {
-        let (mut bytes, longest) = (Vec::new(), [4, 20, 300][random.usize(..3)]);
-        for _ in 0..random.usize(..1500) {
+        let (mut bytes, longest) = (Vec::new(), [4, 8, 20, 40, 300][random.usize(..5)]);
+        for _ in 0..random.usize(..3000) {
             let (len, distance) = (random.usize(1..longest), random.usize(1..[9, 5000][bytes.len() % 2]));
             let repeats = random.bool() && distance <= bytes.len();
             (0..len).for_each(|_| bytes.push(if repeats { bytes[bytes.len() - distance] } else { random.u8(..) }));
@@ -197,19 +284,19 @@ mod tests {
     fn agrees_with_snap_on_whole_and_damaged_input() {
         let mut random = fastrand::Rng::with_seed(1);
         for _ in 0..100 {
-            let plain = sample(&mut random);
+            let (plain, piece, kept) = (sample(&mut random), random.usize(1..50_000), [100, BLOCK][random.usize(..2)]);
             let mut packed = snap::raw::Encoder::new().compress_vec(&plain).unwrap();
-            assert_eq!(decompress(b"ab", &packed), Some([b"ab", &plain[..]].concat()));
+            assert_eq!(decompress(&packed, piece, kept), Some(plain));
             for _ in 0..4.min(packed.len().saturating_sub(3)) {
                 let at = random.usize(3..packed.len());
                 packed[at] = random.u8(..);
-                assert_eq!(decompress(&[], &packed), snap::raw::Decoder::new().decompress_vec(&packed).ok());
+                assert_eq!(decompress(&packed, piece, kept), snap::raw::Decoder::new().decompress_vec(&packed).ok());
             }
         }
     }
 
     #[test]
     fn reads_copies_with_four_byte_distances() {
-        assert_eq!(decompress(&[], &[7, 1 << 2, b'a', b'b', 4 << 2 | 3, 2, 0, 0, 0]).unwrap(), b"abababa");
+        assert_eq!(decompress(&[7, 1 << 2, b'a', b'b', 4 << 2 | 3, 2, 0, 0, 0], 7, 0).unwrap(), b"abababa");
     }
 }

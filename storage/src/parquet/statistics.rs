@@ -8,6 +8,7 @@ use std::sync::Arc;
 use aggrow_document::column::Spans;
 use aggrow_document::order::compare;
 use aggrow_document::{Bounds, Column, Kind, Name, OwnedValue, Path, Statistics, Value};
+use bytes::Bytes;
 use parquet::basic::{Encoding, Type};
 use parquet::bloom_filter::Sbbf;
 use parquet::data_type::AsBytes;
@@ -106,7 +107,7 @@ impl<'a> GroupStatistics<'a> {
             (Meaning::Text | Meaning::ObjectId, _) => Raw::Bytes(Spans::from_iter(bounds)),
             (_, Type::BOOLEAN) => Raw::Bool(bounds.iter().map(|bound| bound != &[0]).collect()),
             (_, Type::INT32 | Type::INT64 | Type::FLOAT | Type::DOUBLE) => {
-                Plain::new(bounds.concat().into(), column).read(2).ok()?
+                Plain::new(Bytes::from(bounds.concat()), column).read(2).ok()?
             }
             _ => return None,
         };

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use arrow_buffer::Buffer;
+use bytemuck::Pod;
 use bytes::Bytes;
 use parquet::basic::{Encoding, Type};
 use parquet::column::page::{Page, PageMetadata, PageReader};
@@ -15,7 +15,7 @@ use parquet::schema::types::ColumnDescriptor;
 
 use super::claims::check_lengths;
 
-pub fn to_plain(values: Bytes, encoding: Encoding, count: usize, column: &ColumnDescriptor) -> Result<Buffer> {
+pub fn to_plain(values: Bytes, encoding: Encoding, count: usize, column: &ColumnDescriptor) -> Result<Bytes> {
     match encoding {
         Encoding::DELTA_LENGTH_BYTE_ARRAY if count > 0 => check_lengths(&values, 1, count)?,
         Encoding::DELTA_BYTE_ARRAY if count > 0 => check_lengths(&values, 2, count)?,
@@ -30,18 +30,17 @@ pub fn to_plain(values: Bytes, encoding: Encoding, count: usize, column: &Column
         statistics: None,
     };
     Ok(match column.physical_type() {
-        _ if count == 0 => Buffer::default(),
-
-        Type::INT32 => Buffer::from_vec(decode::<Int32Type>(page, column)?),
-        Type::INT64 => Buffer::from_vec(decode::<Int64Type>(page, column)?),
-        Type::FLOAT => Buffer::from_vec(decode::<FloatType>(page, column)?),
-        Type::DOUBLE => Buffer::from_vec(decode::<DoubleType>(page, column)?),
+        _ if count == 0 => Bytes::new(),
+        Type::INT32 => bytes_of(&decode::<Int32Type>(page, column)?),
+        Type::INT64 => bytes_of(&decode::<Int64Type>(page, column)?),
+        Type::FLOAT => bytes_of(&decode::<FloatType>(page, column)?),
+        Type::DOUBLE => bytes_of(&decode::<DoubleType>(page, column)?),
         physical @ (Type::BOOLEAN | Type::INT96) => {
             return Err(ParquetError::General(format!("{physical} cannot be encoded as {encoding}")));
         }
         Type::FIXED_LEN_BYTE_ARRAY => {
             let values = decode::<FixedLenByteArrayType>(page, column)?;
-            Buffer::from_vec(values.iter().map(AsBytes::as_bytes).collect::<Vec<_>>().concat())
+            values.iter().map(AsBytes::as_bytes).collect::<Vec<_>>().concat().into()
         }
         Type::BYTE_ARRAY => {
             let mut plain = Vec::new();
@@ -49,9 +48,13 @@ pub fn to_plain(values: Bytes, encoding: Encoding, count: usize, column: &Column
                 plain.extend_from_slice(&(value.len() as u32).to_le_bytes());
                 plain.extend_from_slice(value.data());
             }
-            Buffer::from_vec(plain)
+            plain.into()
         }
     })
+}
+
+fn bytes_of<T: Pod>(numbers: &[T]) -> Bytes {
+    Bytes::copy_from_slice(bytemuck::cast_slice(numbers))
 }
 
 /// Reads the page as the only one of a column that has no levels.

@@ -81,7 +81,7 @@ impl Index {
     /// Each group's keys and the ordinal of its earliest row.
     pub fn finish(self) -> (Vec<Column>, Vec<u64>) {
         let Keys { vocabularies, exact, first_ordinals, .. } = self.keys;
-        let keys = vocabularies.into_iter().zip(exact).map(|(vocabulary, words)| vocabulary.decode(&words));
+        let keys = vocabularies.into_iter().zip(exact).map(|(vocabulary, words)| vocabulary.decode(words));
         (keys.collect(), first_ordinals)
     }
 
@@ -130,7 +130,9 @@ impl Keys {
                 let number = |&word| Vocabulary::stored_number(word).unwrap_or_default() as u32;
                 let numbers: Vec<u32> = words.iter().map(number).collect();
                 // A null, or a value that equals another, may not be stored in the order of its rows.
-                if let Some(rows) = rising_first_rows(&numbers, known).filter(|rows| known as usize + rows.len() == stored) {
+                if let Some(rows) =
+                    rising_first_rows(&numbers, known).filter(|rows| known as usize + rows.len() == stored)
+                {
                     return (numbers, rows);
                 }
             }

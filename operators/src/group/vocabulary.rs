@@ -74,7 +74,7 @@ impl Vocabulary {
         let mut vocabulary = Self::default();
         let words = vocabulary.encode(column);
         let codes = WordTable::with_capacity(0).numbers(&words);
-        let distinct = vocabulary.decode(&gather(&words, &first_rows(&codes, 0)));
+        let distinct = vocabulary.decode(gather(&words, &first_rows(&codes, 0)));
         (codes, distinct)
     }
 
@@ -143,7 +143,6 @@ impl Vocabulary {
         let (codes, mut words) = (dictionary.codes(), gather(&known, dictionary.codes()));
         let rows = rows_of(&Column::pack(&words, |word| word == UNKNOWN));
         let unknown = gather(codes, &rows);
-
         for ((row, &code), word) in rows.into_iter().zip(&unknown).zip(self.encode(&entries.column().take(&unknown))) {
             (known[code as usize], words[row as usize]) = (word, word);
         }
@@ -211,7 +210,12 @@ impl Vocabulary {
         Self::stored_number(word).and_then(|number| self.aliases.get(number)).copied().unwrap_or(word & !LONG)
     }
 
-    pub fn decode(self, words: &[u64]) -> Column {
+    /// Whether the words all stand for stored values, and no two of those are equal.
+    pub fn are_own_numbers(&self, words: &[u64]) -> bool {
+        self.aliases.is_empty() && self.stored_count() > 0 && words.iter().all(|word| word & TAG == STORED)
+    }
+
+    pub fn decode(self, words: Vec<u64>) -> Column {
         decode(words, &Entries::new(&self.stored.distinct.into_column()))
     }
 
@@ -222,15 +226,16 @@ impl Vocabulary {
 }
 
 /// Decodes the words that are like the middle one in a single loop, and then the others, which are most often few.
-fn decode(words: &[u64], stored: &Arc<Entries>) -> Column {
+fn decode(words: Vec<u64>, stored: &Arc<Entries>) -> Column {
     let Some(usual) = words.get(words.len() / 2).map(|&word| word & TAG) else { return Column::missing(0) };
-    let is_usual = Column::pack(words, |word| word & TAG == usual);
+    let is_usual = Column::pack(&words, |word| word & TAG == usual);
     if is_usual.has_false() {
-        let part = |marked: &Mask| decode(&gather(words, &rows_of(marked)), stored);
+        let part = |marked: &Mask| decode(gather(&words, &rows_of(marked)), stored);
         let most = if 2 * is_usual.count_set_bits() > words.len() { is_usual } else { !&is_usual };
         return Column::merge(&most, &part(&most), &part(&!&most));
     }
-    let numbers = words.iter().map(|&word| word as i64 >> TAG_BITS);
+    // Collecting into numbers of the same size reuses the buffer.
+    let numbers = words.into_iter().map(|word| word as i64 >> TAG_BITS);
     match usual {
         INT => Column::ints(numbers.map(|number| number as i32).collect::<Vec<_>>()),
         LONG => Column::longs(numbers.collect::<Vec<_>>()),

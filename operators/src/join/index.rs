@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use aggrow_document::Column;
+use aggrow_document::column::Mask;
 
 use super::Keys;
 use super::buckets::Buckets;
@@ -129,6 +130,14 @@ impl Hits<'_> {
         match &self.numbers {
             Numbers::One(numbers) => &numbers[row..row + usize::from(numbers[row] != ABSENT)],
             Numbers::Several(numbers) => numbers.get(row),
+        }
+    }
+
+    /// The rows that have a key in the index.
+    pub fn matched(&self) -> Mask {
+        match &self.numbers {
+            Numbers::One(numbers) => Column::pack(numbers, |number| number != ABSENT),
+            Numbers::Several(numbers) => Mask::collect_bool(numbers.len(), |row| !numbers.get(row).is_empty()),
         }
     }
 

@@ -78,6 +78,10 @@ impl Keys {
         Self::union(by_name.into_iter().chain(by_position))
     }
 
+    pub fn rows(&self) -> usize {
+        self.rows
+    }
+
     /// Drops the missing values.
     #[must_use]
     pub fn present(self) -> Self {

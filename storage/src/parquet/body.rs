@@ -3,11 +3,11 @@
 use aggrow_document::Result;
 use bytes::{Buf, Bytes};
 
-use super::snappy::{BLOCK, Inflater};
+use super::snappy::{BLOCK, Inflater, Stored};
 use crate::corrupt;
 
 /// So much is decompressed at a time, which is then read while it is in the cache.
-const PIECE_BYTES: usize = 256 << 10;
+const PIECE_BYTES: usize = 192 << 10;
 
 /// Snappy is decompressed only as far as it is read, and what has been read is let go.
 pub struct Body {
@@ -15,10 +15,6 @@ pub struct Body {
     window: Bytes,
     at: usize,
     inflater: Option<Inflater>,
-}
-
-fn invalid() -> aggrow_document::Error {
-    corrupt("a page is not valid Snappy")
 }
 
 impl From<Bytes> for Body {
@@ -29,10 +25,11 @@ impl From<Bytes> for Body {
 
 impl Body {
     pub fn new(stored: Bytes, is_snappy: bool) -> Result<Self> {
-        if !is_snappy || stored.is_empty() {
-            return Ok(stored.into());
-        }
-        Ok(Self { window: Bytes::new(), at: 0, inflater: Some(Inflater::new(stored).ok_or_else(invalid)?) })
+        if is_snappy && !stored.is_empty() { Self::of_snappy(stored.into()) } else { Ok(stored.into()) }
+    }
+
+    pub fn of_snappy(stored: Stored) -> Result<Self> {
+        Ok(Self { window: Bytes::new(), at: 0, inflater: Some(Inflater::new(stored)?) })
     }
 
     /// How many bytes are unread.
@@ -46,7 +43,7 @@ impl Body {
             && let Some(lacking @ 1..) = len.checked_sub(self.window.len() - self.at)
         {
             let kept = self.at.min(self.window.len().saturating_sub(BLOCK));
-            let window = inflater.continued(&self.window[kept..], lacking.max(PIECE_BYTES)).ok_or_else(invalid)?;
+            let window = inflater.continued(&self.window[kept..], lacking.max(PIECE_BYTES))?;
             (self.window, self.at) = (window.into(), self.at - kept);
         }
         let mut unread = self.window.clone();

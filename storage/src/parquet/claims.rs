@@ -1,14 +1,8 @@
-//! Checks the counts and sizes that the `parquet` crate allocates for without a second look.
-
-use std::io::{self, BufRead, Read};
-use std::sync::Arc;
+//! Reads the counts and sizes that a file claims, which the `parquet` crate allocates for without a second look.
 
 use aggrow_document::Result;
-use bytes::Bytes;
 use parquet::errors::ParquetError;
-use parquet::file::reader::{ChunkReader, Length};
 
-use crate::blob::Blob;
 use crate::corrupt;
 use crate::formats::claims::check_inflation;
 
@@ -72,6 +66,16 @@ impl<'a> Compact<'a> {
         Some(found)
     }
 
+    /// Reads fields that are integers with consecutive numbers.
+    fn next_integers<const N: usize>(&mut self) -> Option<[u64; N]> {
+        let mut integers = [0; N];
+        for integer in &mut integers {
+            self.field(0).filter(|&field| field == (1, I32))?;
+            *integer = self.number()? >> 1;
+        }
+        Some(integers)
+    }
+
     /// Reads a footer as far as the number of its row groups.
     fn footer(&mut self) -> Option<()> {
         const SCHEMA: (u64, u8) = (2, LIST);
@@ -128,43 +132,29 @@ pub fn check_lengths(page: &[u8], lists: usize, count: usize) -> Result<(), Parq
     checked.ok_or_else(|| ParquetError::General("a page claims more lengths than it has values".into()))
 }
 
-/// A file as the page reader sees it.
-pub struct CheckedPages(pub Arc<Blob>);
-
-/// Only headers are read as streams, but the page reader also opens streams that it never reads.
-pub struct Header {
-    bytes: <Blob as ChunkReader>::T,
-    is_checked: bool,
+/// Checks the sizes in a page's header, which may be cut short after them.
+pub fn check_page(header: &[u8]) -> Result<()> {
+    Compact(header).next_integers().map_or(Ok(()), |[_kind, claimed, stored]| check_inflation(stored, claimed))
 }
 
-impl Length for CheckedPages {
-    fn len(&self) -> u64 {
-        self.0.size()
-    }
+/// What the header of a page of plain values says, if it is of the first version and has no checksum to verify.
+pub fn plain_page(header: &[u8]) -> Option<PlainPage> {
+    const DATA_PAGE: u64 = 0;
+    const DATA_PAGE_HEADER: (u64, u8) = (5, STRUCT);
+    const PLAIN_WITH_RLE_LEVELS: [u64; 3] = [0, 3, 3];
+    let mut rest = Compact(header);
+    let [DATA_PAGE, _, stored_bytes] = rest.next_integers()? else { return None };
+    rest.field(3).filter(|&field| field == DATA_PAGE_HEADER)?;
+    let [values, encodings @ ..] = rest.next_integers::<4>()?;
+    // The statistics may follow, and then both structs end.
+    (0..2).try_for_each(|_| rest.skip(STRUCT, MAX_DEPTH))?;
+    let header_bytes = (header.len() - rest.0.len()) as u64;
+    (encodings == PLAIN_WITH_RLE_LEVELS).then_some(PlainPage { header_bytes, stored_bytes, values: values as u32 })
 }
 
-impl ChunkReader for CheckedPages {
-    type T = Header;
-
-    fn get_read(&self, start: u64) -> Result<Header, ParquetError> {
-        Ok(Header { bytes: self.0.get_read(start)?, is_checked: false })
-    }
-
-    fn get_bytes(&self, start: u64, length: usize) -> Result<Bytes, ParquetError> {
-        self.0.get_bytes(start, length)
-    }
-}
-
-impl Read for Header {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        if !std::mem::replace(&mut self.is_checked, true) {
-            let mut header = Compact(self.bytes.fill_buf()?);
-            let mut next =
-                || header.field(0).filter(|&field| field == (1, I32)).and_then(|_| Some(header.number()? >> 1));
-            if let (Some(_kind), Some(claimed), Some(stored)) = (next(), next(), next()) {
-                check_inflation(stored, claimed).map_err(io::Error::other)?;
-            }
-        }
-        self.bytes.read(buffer)
-    }
+#[derive(Clone, Copy)]
+pub struct PlainPage {
+    pub header_bytes: u64,
+    pub stored_bytes: u64,
+    pub values: u32,
 }

@@ -6,14 +6,10 @@ use std::sync::Arc;
 use aggrow_document::column::{Entries, Gap, Mask};
 use aggrow_document::cpu::extremes;
 use aggrow_document::{Column, Result};
-use parquet::basic::Compression;
-use parquet::column::page::{Page, PageReader};
 use parquet::file::metadata::ColumnChunkMetaData;
-use parquet::file::serialized_reader::SerializedPageReader;
 use parquet::schema::types::ColumnDescPtr;
 
-use super::body::Body;
-use super::claims::CheckedPages;
+use super::chunk::{Chunk, ended};
 use super::levels::Levels;
 use super::page::{DataPage, Values};
 use super::plain::Plain;
@@ -22,12 +18,10 @@ use crate::corrupt;
 use crate::meaning::Meaning;
 
 pub struct Cursor {
-    pages: SerializedPageReader<CheckedPages>,
+    pages: Chunk,
     column: ColumnDescPtr,
     rows: usize,
     meaning: Meaning,
-    /// Whether the pages come as they are stored, for us to decompress.
-    is_snappy: bool,
     page: Option<DataPage>,
     next_row: usize,
     dictionary: Option<Arc<Entries>>,
@@ -45,39 +39,15 @@ pub struct Slice {
 
 impl Cursor {
     pub fn new(blob: &Arc<Blob>, chunk: &ColumnChunkMetaData, rows: usize, meaning: Meaning) -> Result<Self> {
-        let is_snappy = chunk.compression() == Compression::SNAPPY;
-        let as_stored =
-            is_snappy.then(|| chunk.clone().into_builder().set_compression(Compression::UNCOMPRESSED).build());
-        let as_stored = as_stored.transpose().map_err(corrupt)?;
-        let pages = SerializedPageReader::new(
-            CheckedPages(blob.clone()).into(),
-            as_stored.as_ref().unwrap_or(chunk),
-            rows,
-            None,
-        )
-        .map_err(corrupt)?;
-        Ok(Self {
-            pages,
-            column: chunk.column_descr_ptr(),
-            rows,
-            meaning,
-            is_snappy,
-            page: None,
-            next_row: 0,
-            dictionary: None,
-        })
-    }
-
-    fn next_page(&mut self) -> Result<Page> {
-        self.pages.get_next_page().map_err(corrupt)?.ok_or_else(ended)
+        let (pages, column) = (Chunk::new(blob, chunk, rows)?, chunk.column_descr_ptr());
+        Ok(Self { pages, column, rows, meaning, page: None, next_row: 0, dictionary: None })
     }
 
     /// The values in the chunk's dictionary, if it has one.
     pub fn dictionary(&mut self) -> Result<Option<&Column>> {
-        if self.dictionary.is_none() && self.pages.peek_next_page().map_err(corrupt)?.is_some_and(|page| page.is_dict) {
-            let page = self.next_page()?;
-            let whole = Body::new(page.buffer().clone(), self.is_snappy)?.into_rest()?;
-            let raw = Plain::new(whole, &self.column).read(page.num_values() as usize)?;
+        if self.dictionary.is_none() && self.pages.peek()?.is_some_and(|page| page.is_dict) {
+            let (page, body) = self.pages.next()?;
+            let raw = Plain::new(body.into_rest()?, &self.column).read(page.num_values() as usize)?;
             self.dictionary = Some(Entries::new(&self.meaning.convert(raw)?));
         }
         Ok(self.dictionary.as_ref().map(|entries| entries.column()))
@@ -98,13 +68,13 @@ impl Cursor {
         while rows > 0 || is_row_open {
             let Some(page) = self.page.as_mut().filter(|page| !page.is_finished()) else {
                 self.dictionary()?;
-                let Some(next) = self.pages.peek_next_page().map_err(corrupt)? else { break };
+                let Some(next) = self.pages.peek()? else { break };
                 match next.num_rows.or(next.num_levels.filter(|_| self.column.max_rep_level() == 0)) {
                     Some(page_rows) if slice.is_none() && page_rows <= rows => {
-                        self.pages.skip_next_page().map_err(corrupt)?;
+                        self.pages.skip()?;
                         (rows, is_row_open) = (rows - page_rows, false);
                     }
-                    _ => self.page = Some(DataPage::new(&self.next_page()?, self.is_snappy, &self.column, self.rows)?),
+                    _ => self.page = Some(DataPage::new(self.pages.next()?, &self.column, self.rows)?),
                 }
                 continue;
             };
@@ -163,8 +133,4 @@ impl Slice {
         }
         Ok(())
     }
-}
-
-fn ended() -> aggrow_document::Error {
-    corrupt("a column has fewer rows than its row group")
 }

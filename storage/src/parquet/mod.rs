@@ -2,6 +2,7 @@
 
 mod annotation;
 mod body;
+mod chunk;
 mod claims;
 mod cursor;
 mod footer;

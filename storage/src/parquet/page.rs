@@ -32,21 +32,18 @@ pub enum Values {
 }
 
 impl DataPage {
-    /// A page that `is_snappy` is as it was stored. `rows` are those of the whole row group.
-    pub fn new(page: &Page, is_snappy: bool, column: &ColumnDescriptor, rows: usize) -> Result<Self> {
-        let (stored, count) = (page.buffer().clone(), page.num_values() as usize);
+    /// `rows` are those of the whole row group.
+    pub fn new((page, mut body): (Page, Body), column: &ColumnDescriptor, rows: usize) -> Result<Self> {
+        let count = page.num_values() as usize;
         let (highest_repetition, highest_definition) = (column.max_rep_level() as u8, column.max_def_level() as u8);
-        let (repetitions, definitions, mut body) = match *page {
-            Page::DataPage { rep_level_encoding, def_level_encoding, .. } => {
-                let mut body = Body::new(stored, is_snappy)?;
-                let repetitions = take_levels(&mut body, highest_repetition, rep_level_encoding)?;
-                (repetitions, take_levels(&mut body, highest_definition, def_level_encoding)?, body)
-            }
-            Page::DataPageV2 { rep_levels_byte_len, def_levels_byte_len, is_compressed, .. } => {
-                let mut stored = Body::from(stored);
-                let repetitions = stored.take(rep_levels_byte_len as usize)?;
-                let definitions = stored.take(def_levels_byte_len as usize)?;
-                (repetitions, definitions, Body::new(stored.into_rest()?, is_snappy && is_compressed)?)
+        let (repetitions, definitions) = match page {
+            Page::DataPage { rep_level_encoding, def_level_encoding, .. } => (
+                take_levels(&mut body, highest_repetition, rep_level_encoding)?,
+                take_levels(&mut body, highest_definition, def_level_encoding)?,
+            ),
+            Page::DataPageV2 { rep_levels_byte_len, def_levels_byte_len, .. } => {
+                let mut levels = Body::from(page.buffer().clone());
+                (levels.take(rep_levels_byte_len as usize)?, levels.take(def_levels_byte_len as usize)?)
             }
             Page::DictionaryPage { .. } => return Err(corrupt("a column has a second dictionary")),
         };
@@ -110,7 +107,8 @@ fn take_levels(body: &mut Body, highest: u8, encoding: Encoding) -> Result<Bytes
         _ if highest == 0 => Ok(Bytes::new()),
         Encoding::RLE => {
             let len = body.take(4)?;
-            body.take(u32::from_le_bytes([len[0], len[1], len[2], len[3]]) as usize)
+            // A copy lets go of the values that came with them.
+            Ok(Bytes::copy_from_slice(&body.take(u32::from_le_bytes([len[0], len[1], len[2], len[3]]) as usize)?))
         }
         _ => fail!(code::NOT_SUPPORTED, "levels in the obsolete encoding {encoding} cannot be read"),
     }

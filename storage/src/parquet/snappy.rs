@@ -3,13 +3,21 @@
 //! Whether a literal or a copy comes next is a coin toss in a column of short values, so this decoder takes *pairs*: a
 //! literal that may be empty, and then a copy. That makes it faster than the `snap` crate, its test oracle.
 
+use std::ops::Range;
+
 use aggrow_document::cpu::vectorized;
+use aggrow_document::{Error, Result};
 use bytemuck::{Pod, bytes_of, pod_read_unaligned};
-use bytes::Bytes;
+use bytes::{Buf, Bytes};
 use wide::u8x16;
+
+use crate::blob::Blob;
+use crate::corrupt;
 
 /// The usual encoders work on blocks of this size, so no copy of theirs reaches further back.
 pub const BLOCK: usize = 64 << 10;
+/// Reading a long page this much at a time keeps it in the cache, and spares the fresh memory that all of it would take.
+pub const READ_BYTES: u64 = 128 << 10;
 /// The input is decoded in windows of this size.
 const WINDOW: usize = 1024;
 /// What any byte can add to a position, and then some. With so much to spare, nothing needs a bounds check.
@@ -26,19 +34,59 @@ type Window = [u8; WINDOW + SPARE];
 
 /// Decompresses a page a piece at a time.
 pub struct Inflater {
-    input: Bytes,
+    stored: Stored,
     len: usize,
-    read: usize,
     done: usize,
+    /// What is left of a literal that the input at hand did not finish.
+    literal_left: usize,
     /// Elements are moved at a fixed size, and wide moves are slow. So they widen only once too many elements are longer.
     width: usize,
 }
 
+/// The compressed bytes, of which only some may be in memory.
+pub struct Stored {
+    blob: Blob,
+    all: Range<u64>,
+    /// The first of the unused bytes, and the place of the rest.
+    at_hand: Bytes,
+    rest: Range<u64>,
+}
+
+impl Stored {
+    pub fn new(blob: Blob, all: Range<u64>) -> Self {
+        Self { blob, all: all.clone(), at_hand: Bytes::new(), rest: all }
+    }
+
+    /// Has at least a window at hand, unless the page ends first.
+    fn fill(&mut self) -> Result<()> {
+        if self.at_hand.len() < size_of::<Window>() && !self.rest.is_empty() {
+            let start = self.rest.start - self.at_hand.len() as u64;
+            self.rest.start = self.rest.end.min(start + READ_BYTES);
+            self.at_hand = self.blob.read(start..self.rest.start)?;
+        }
+        Ok(())
+    }
+}
+
+impl From<Bytes> for Stored {
+    fn from(bytes: Bytes) -> Self {
+        let len = bytes.len() as u64;
+        Self::new(Blob::new(bytes, len), 0..len)
+    }
+}
+
+fn invalid() -> Error {
+    corrupt("a page is not valid Snappy")
+}
+
 impl Inflater {
-    pub fn new(mut input: Bytes) -> Option<Self> {
-        let digits = input.split_to(1 + input.iter().take(5).position(|byte| byte & 0x80 == 0)?);
+    pub fn new(mut stored: Stored) -> Result<Self> {
+        stored.fill()?;
+        let last_digit = stored.at_hand.iter().take(5).position(|byte| byte & 0x80 == 0).ok_or_else(invalid)?;
+        let digits = stored.at_hand.split_to(last_digit + 1);
         let len = digits.iter().rfold(0, |len, byte| len << 7 | usize::from(byte & 0x7f));
-        (len / MAX_RATIO <= input.len()).then_some(Self { input, len, read: 0, done: 0, width: 8 })
+        let is_possible = (len / MAX_RATIO) as u64 <= stored.all.end - stored.all.start;
+        is_possible.then_some(Self { stored, len, done: 0, literal_left: 0, width: 8 }).ok_or_else(invalid)
     }
 
     /// How many bytes are yet to come.
@@ -47,40 +95,33 @@ impl Inflater {
     }
 
     /// The `latest` bytes that it has given, and then at least `more` new ones if there are so many.
-    pub fn continued(&mut self, latest: &[u8], more: usize) -> Option<Vec<u8>> {
+    pub fn continued(&mut self, latest: &[u8], more: usize) -> Result<Vec<u8>> {
         let forgotten = self.done - latest.len();
-        self.append(latest, more).or_else(|| {
+        self.append(latest, more).or_else(|_| {
             // The format lets a copy reach back to what is no longer at hand.
-            (self.read, self.done) = (0, 0);
-            Some(self.append(&[], self.len)?.split_off(forgotten))
+            *self = Self::new(Stored::new(self.stored.blob.clone(), self.stored.all.clone()))?;
+            Ok(self.append(&[], self.len)?.split_off(forgotten))
         })
     }
 
-    fn append(&mut self, latest: &[u8], more: usize) -> Option<Vec<u8>> {
+    fn append(&mut self, latest: &[u8], more: usize) -> Result<Vec<u8>> {
         let (goal, end) = (latest.len() + more.min(self.left()), latest.len() + self.left());
-        let bytes = Vec::with_capacity(end.min(goal + BLOCK + AHEAD) + SPARE);
-        let (mut out, mut input) = (Output { bytes, done: latest.len(), end }, &self.input[self.read..]);
+        let bytes = Vec::with_capacity(end.min(goal + BLOCK) + SPARE);
+        let mut out = Output { bytes, done: latest.len(), end, literal_left: self.literal_left };
         out.bytes.extend_from_slice(latest);
         while out.done < goal {
-            // Numbers that do not compress are all long literals.
-            if input.first()? & 0xf3 == 0xf0 {
-                out.step(&mut input)?;
-                continue;
-            }
-            let (misfits, tolerated) = match self.width {
-                8 => (out.run::<u64, u64>(&mut input)?, 4),
-                16 => (out.run::<u8x16, u8x16>(&mut input)?, 16),
-                32 => (out.run::<u8x16, [u8x16; 2]>(&mut input)?, 24),
-                _ => (out.run::<u8x16, [u8x16; 4]>(&mut input)?, WINDOW),
-            };
-            self.width <<= u32::from(misfits > tolerated);
+            self.stored.fill()?;
+            let mut input = &self.stored.at_hand[..];
+            out.advance(&mut input, &mut self.width).ok_or_else(invalid)?;
+            self.stored.at_hand.advance(self.stored.at_hand.len() - input.len());
         }
-        if out.done > end || (out.done == end) != input.is_empty() {
-            return None;
+        let has_ended = self.stored.at_hand.is_empty() && self.stored.rest.is_empty();
+        if out.done + out.literal_left > end || (out.done == end) != has_ended {
+            return Err(invalid());
         }
-        (self.read, self.done) = (self.input.len() - input.len(), self.done + out.done - latest.len());
+        (self.done, self.literal_left) = (self.done + out.done - latest.len(), out.literal_left);
         out.bytes.truncate(out.done);
-        Some(out.bytes)
+        Ok(out.bytes)
     }
 }
 
@@ -145,9 +186,29 @@ struct Output {
     bytes: Vec<u8>,
     done: usize,
     end: usize,
+    literal_left: usize,
 }
 
 impl Output {
+    /// Decodes a window of the input, or a long literal.
+    fn advance(&mut self, input: &mut &[u8], width: &mut usize) -> Option<()> {
+        // Numbers that do not compress are all long literals, and need no zeros written first.
+        let is_long_literal = input.first()? & 0xf3 == 0xf0;
+        let (misfits, tolerated) = match *width {
+            _ if self.literal_left > 0 => {
+                self.continue_literal(input);
+                return Some(());
+            }
+            _ if is_long_literal => return self.step(input).map(drop),
+            8 => (self.run::<u64, u64>(input)?, 4),
+            16 => (self.run::<u8x16, u8x16>(input)?, 16),
+            32 => (self.run::<u8x16, [u8x16; 2]>(input)?, 24),
+            _ => (self.run::<u8x16, [u8x16; 4]>(input)?, WINDOW),
+        };
+        *width <<= u32::from(misfits > tolerated);
+        Some(())
+    }
+
     /// Decodes a window of the input, moving literals as `L` and copies as `C`. Tells how many elements wanted wider moves.
     fn run<L: Pod, C: Pod>(&mut self, input: &mut &[u8]) -> Option<usize> {
         let mut padded;
@@ -187,7 +248,12 @@ impl Output {
     fn step(&mut self, input: &mut &[u8]) -> Option<usize> {
         let tag = usize::from(*input.first()?);
         let (len, distance) = match tag & 3 {
-            0 => return literal(input).map(|bytes| self.put(bytes)),
+            0 => {
+                let len = literal_len(input)?;
+                self.literal_left = len;
+                self.continue_literal(input);
+                return Some(len);
+            }
             1 => ((tag >> 2 & 7) + 4, tag >> 5 << 8 | number(input, 2)? >> 8),
             2 => ((tag >> 2) + 1, number(input, 3)? >> 8),
             _ => ((tag >> 2) + 1, number(input, 5)? >> 8),
@@ -203,12 +269,14 @@ impl Output {
         Some(len)
     }
 
-    fn put(&mut self, literal: &[u8]) -> usize {
+    fn continue_literal(&mut self, input: &mut &[u8]) {
+        let literal;
+        (literal, *input) = input.split_at(self.literal_left.min(input.len()));
         let (over, beyond) = literal.split_at(literal.len().min(self.bytes.len() - self.done));
         self.bytes[self.done..][..over.len()].copy_from_slice(over);
         self.bytes.extend_from_slice(beyond);
         self.done += literal.len();
-        literal.len()
+        self.literal_left -= literal.len();
     }
 }
 
@@ -244,12 +312,11 @@ fn number(input: &mut &[u8], size: usize) -> Option<usize> {
     Some(input.split_off(..size)?.iter().rfold(0, |number, &byte| number << 8 | usize::from(byte)))
 }
 
-fn literal<'a>(input: &mut &'a [u8]) -> Option<&'a [u8]> {
-    let last = match number(input, 1)? >> 2 {
-        last @ ..60 => last,
-        size => number(input, size - 59)?,
-    };
-    input.split_off(..=last)
+fn literal_len(input: &mut &[u8]) -> Option<usize> {
+    match number(input, 1)? >> 2 {
+        last @ ..60 => Some(last + 1),
+        size => Some(number(input, size - 59)? + 1),
+    }
 }
 
 #[cfg(test)]
@@ -258,10 +325,10 @@ mod tests {
 
     /// Asks for so many bytes at a time, and keeps only `kept` of those before.
     fn decompress(input: &[u8], piece: usize, kept: usize) -> Option<Vec<u8>> {
-        let (mut inflater, mut all) = (Inflater::new(Bytes::copy_from_slice(input))?, Vec::new());
+        let (mut inflater, mut all) = (Inflater::new(Bytes::copy_from_slice(input).into()).ok()?, Vec::new());
         loop {
             let start = all.len().saturating_sub(kept);
-            let bytes = inflater.continued(&all[start..], piece)?;
+            let bytes = inflater.continued(&all[start..], piece).ok()?;
             all.splice(start.., bytes);
             if inflater.left() == 0 {
                 return Some(all);

@@ -9,6 +9,8 @@ use crate::run::{PARTITIONS, Page, Task, deal, hold_whole};
 
 /// Rows are aggregated early once they take this much, so that memory follows the groups and not the input.
 const FIRST_COMPACTION_BYTES: usize = 256 << 20;
+const JOINED_ROWS: usize = 1 << 10;
+const JOINED_BYTES: usize = 2 << 20;
 
 pub struct Partitions<'a> {
     task: &'a Arc<Task>,
@@ -72,10 +74,17 @@ impl<'a> Partitions<'a> {
 
     /// Brings together each partition's pieces from all the threads.
     pub fn join(all: Vec<Self>) -> Vec<Partition> {
+        let sizes = all.iter().flat_map(|own| &own.partitions).map(Partition::size);
+        let (rows, weight) = sizes.fold((0, 0), |totals, size| (totals.0 + size.0, totals.1 + size.1));
+        // Partitions of a few groups go together, since each table learns anew the values that their sets have in common.
+        let fewest = |task: &Task| {
+            (4 * task.threads).max(rows / JOINED_ROWS).max(weight / task.working_bytes().min(JOINED_BYTES))
+        };
+        let count = all.first().map_or(0, |own| fewest(own.task)).min(PARTITIONS);
         let mut joined = Vec::new();
-        joined.resize_with(PARTITIONS, Partition::default);
-        for own in all {
-            joined.iter_mut().zip(own.partitions).for_each(|(joined, partition)| joined.0.extend(partition.0));
+        joined.resize_with(count, Partition::default);
+        for (number, partition) in all.into_iter().flat_map(|own| own.partitions.into_iter().enumerate()) {
+            joined[number % count].0.extend(partition.0);
         }
         joined.retain(|partition| !partition.0.is_empty());
         joined

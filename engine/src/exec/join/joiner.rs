@@ -19,7 +19,7 @@ use super::table::{self, Table};
 use super::{bound, evaluate_all};
 use crate::catalog::Catalog;
 use crate::exec::Input;
-use crate::run::{MAX_ARRAY_BYTES, Spool, Task};
+use crate::run::{Flow, MAX_ARRAY_BYTES, Spool, Task};
 
 pub struct Joiner {
     recipe: Arc<Recipe>,
@@ -61,14 +61,16 @@ impl Recipe {
     pub fn new(
         lookup: &Lookup,
         origin: Origin,
+        open: impl FnOnce(&Input) -> Result<Flow>,
         inputs: &mut Iter<Input>,
         catalog: &Catalog,
         task: &Arc<Task>,
     ) -> (Arc<Self>, Result<Spool>) {
         let input = inputs.next().expect("each lookup has an input");
-        let foreign = lookup.failure.clone().map_or_else(|| Spool::collect(task, input.open(task)?), Err);
+        let foreign = lookup.failure.clone().map_or_else(|| Spool::collect(task, open(input)?), Err);
+        let whole: &dyn Fn(&Input) -> Result<Flow> = &|input| input.open(task);
         let nested = lookup.nested().map(|(nested, origin)| {
-            let (recipe, foreign) = Self::new(nested, origin, inputs, catalog, task);
+            let (recipe, foreign) = Self::new(nested, origin, whole, inputs, catalog, task);
             Joiner::new(&recipe, foreign)
         });
         let bindings = lookup.rest.clone().map(|template| Bindings::new(template, catalog, task));

@@ -15,20 +15,19 @@ use std::fmt;
 use std::sync::Arc;
 
 use aggrow_document::{Column, Name, Need, Result};
-
 use aggrow_operators::expression::{Expr, Scope};
-use aggrow_operators::join::{Keys, attach};
-use aggrow_operators::query::Predicate;
+use aggrow_operators::join::{Index, Keys, attach};
 use aggrow_translator::{Lookup, Origin};
 
 pub use self::graph::GraphJoin;
 use self::joiner::{Joiner, Recipe};
 pub use self::merge::Merger;
+use self::narrowing::FILTER_DOCUMENTS;
 pub use self::narrowing::NarrowableScan;
 use self::sharing::Sharing;
-use super::{Operator, Site};
+use super::{Input, Operator, Site};
 use crate::catalog::Catalog;
-use crate::run::{Flow, Sink, ready, streaming, until_failure};
+use crate::run::{Flow, Sink, Spool, ready, streaming, until_failure};
 
 /// Its inputs are the local documents and then the foreign ones of the lookup and of each one nested in it.
 pub struct Join {
@@ -49,14 +48,30 @@ fn bound<'a>(documents: &'a Column, variables: &[(Name, Column)]) -> Scope<'a> {
 }
 
 impl Join {
-    /// A query that all the matches of these local documents pass.
-    fn foreign_filter(&self, local: &[Column]) -> Option<Predicate> {
-        let condition = self.lookup.conditions.first()?;
-        let keys = |documents: &Column| {
-            let variables = evaluate_all(&self.lookup.variables, &Scope::new(documents))?;
-            condition.local_keys(documents, &bound(documents, &variables))
+    /// The keys that local documents have for the first condition, unless one of those fails.
+    fn first_keys(&self, local: &[Arc<Spool>]) -> Option<Keys> {
+        let keys = |documents: Result<Column>| {
+            let documents = documents?;
+            let variables = evaluate_all(&self.lookup.variables, &Scope::new(&documents))?;
+            self.lookup.conditions[0].local_keys(&documents, &bound(&documents, &variables))
         };
-        condition.foreign_filter(&Keys::concat(local.iter().map(keys).collect::<Result<_>>().ok()?))
+        Some(Keys::concat(local.iter().flat_map(|spool| spool.batches()).map(keys).collect::<Result<_>>().ok()?))
+    }
+
+    /// Opens the foreign documents, of which only those with one of the keys are wanted.
+    fn open_narrowed(&self, scan: &NarrowableScan, keys: Keys, site: &Site) -> Result<Flow> {
+        let (condition, rows) = (self.lookup.conditions[0].clone(), keys.rows());
+        if rows <= FILTER_DOCUMENTS
+            && let Some(filter) = condition.foreign_filter(&keys)
+        {
+            scan.narrow(filter, &site.task);
+            return site.inputs[1].open(&site.task);
+        }
+        let index = Index::new(&[keys], rows);
+        Ok(streaming(site.inputs[1].open(&site.task)?, move |documents, sink| {
+            let hits = index.probe(&[condition.foreign_keys(&documents)?], documents.len());
+            ready(documents.filter(&hits.matched()))(sink)
+        }))
     }
 
     /// Whether it goes by keys, which are the same each time that they are computed.
@@ -83,16 +98,18 @@ impl Join {
 
 impl Operator for Join {
     fn open(self: Arc<Self>, site: &Site) -> Result<Flow> {
-        let mut local = site.open_input()?;
-        if let Some(scan) = &self.foreign_scan {
+        let (mut local, mut narrowing) = (site.open_input()?, None);
+        if let Some(scan) = self.foreign_scan.as_ref().filter(|_| self.has_lasting_keys()) {
             let few;
-            (local, few) = narrowing::peek(&site.task, local)?;
-            if let Some(filter) = few.and_then(|few| self.foreign_filter(&few)) {
-                scan.narrow(filter, &site.task);
-            }
+            (local, few) = narrowing::peek(&site.task, local, scan.few_documents())?;
+            narrowing = few.and_then(|few| self.first_keys(&few)).map(|keys| (scan, keys));
         }
+        let open = |input: &Input| match narrowing {
+            Some((scan, keys)) => self.open_narrowed(scan, keys, site),
+            None => input.open(&site.task),
+        };
         let (recipe, foreign) =
-            Recipe::new(&self.lookup, self.origin, &mut site.inputs[1..].iter(), &self.catalog, &site.task);
+            Recipe::new(&self.lookup, self.origin, open, &mut site.inputs[1..].iter(), &self.catalog, &site.task);
         let joiner = match foreign {
             Ok(foreign) if self.has_lasting_keys() && !table::fits(&foreign, &site.task) => {
                 return Sharing::open(self, recipe, &site.task, local, foreign);

@@ -14,8 +14,11 @@ use crate::exec::scan::Scanner;
 use crate::exec::{Operator, Site};
 use crate::run::{Flow, Morsel, Spool, Task, map_in_parallel};
 
-/// Testing for more keys than this costs about as much as indexing every document.
-const FEW_DOCUMENTS: usize = 1024;
+/// A scan takes a filter of up to so many keys, each of which it holds against statistics.
+pub const FILTER_DOCUMENTS: usize = 1024;
+/// Local documents are few while the foreign collection has this many bytes for each.
+const FOREIGN_BYTES_PER_DOCUMENT: u64 = 1024;
+const MAX_FEW_DOCUMENTS: u64 = 1 << 18;
 
 /// A scan that can be given another filter until it starts.
 pub struct NarrowableScan {
@@ -34,6 +37,11 @@ impl NarrowableScan {
     pub fn narrow(&self, filter: Predicate, task: &Task) {
         let spec = ScanSpec { filter: Predicate::all([filter, self.spec.filter.clone()]), ..self.spec.clone() };
         self.narrowed.get_or_init(|| Arc::new(Scanner::new(self.collection.clone(), spec, task)));
+    }
+
+    /// How many local documents count as few.
+    pub fn few_documents(&self) -> usize {
+        FILTER_DOCUMENTS.max((self.collection.byte_size() / FOREIGN_BYTES_PER_DOCUMENT).min(MAX_FEW_DOCUMENTS) as usize)
     }
 
     fn scanner(&self) -> &Arc<Scanner> {
@@ -57,10 +65,10 @@ impl fmt::Display for NarrowableScan {
     }
 }
 
-/// The same flow, and all of its batches if it has only a few documents. It runs no more morsels than show which.
-pub fn peek(task: &Arc<Task>, mut flow: Flow) -> Result<(Flow, Option<Vec<Column>>)> {
+/// The same flow, and all of its batches if it has at most `few` documents. It runs no more morsels than show which.
+pub fn peek(task: &Arc<Task>, mut flow: Flow, few: usize) -> Result<(Flow, Option<Vec<Arc<Spool>>>)> {
     let rows = AtomicUsize::new(0);
-    let first = std::iter::from_fn(|| (rows.load(Relaxed) <= FEW_DOCUMENTS).then(|| flow.next())?);
+    let first = std::iter::from_fn(|| (rows.load(Relaxed) <= few).then(|| flow.next())?);
     let run = |morsel: Result<Morsel>| {
         let mut spool = Spool::new(task);
         let mut keep = |batch: Column| {
@@ -69,11 +77,14 @@ pub fn peek(task: &Arc<Task>, mut flow: Flow) -> Result<(Flow, Option<Vec<Column
         };
         // A failure keeps its place after the documents before it, and ends the search.
         let failure = morsel.and_then(|morsel| morsel(&mut keep)).err();
-        failure.iter().for_each(|_| _ = rows.fetch_add(FEW_DOCUMENTS + 1, Relaxed));
+        failure.iter().for_each(|_| _ = rows.fetch_add(few + 1, Relaxed));
         Ok((Arc::new(spool), failure))
     };
     let head = map_in_parallel(task, first, run)?;
-    let batches = || head.iter().flat_map(|(spool, _)| spool.batches()).collect();
-    let few = (rows.into_inner() <= FEW_DOCUMENTS).then(batches).transpose()?;
-    Ok((Box::new(head.into_iter().flat_map(|(spool, failure)| spool.flow().chain(failure.map(Err))).chain(flow)), few))
+    let is_whole = rows.into_inner() <= few;
+    let spools = is_whole.then(|| head.iter().map(|(spool, _)| spool.clone()).collect());
+    Ok((
+        Box::new(head.into_iter().flat_map(|(spool, failure)| spool.flow().chain(failure.map(Err))).chain(flow)),
+        spools,
+    ))
 }

@@ -58,24 +58,25 @@ impl Set {
         let before = self.owners.len();
         if before >= self.compact_at {
             let offsets = self.sort_by_group(true);
-            self.owners.clear();
             offsets[1..].iter().zip(0..).for_each(|(&end, group)| self.owners.resize(end as usize, group));
             self.compaction_pays = 2 * self.owners.len() < before;
             self.compact_at = FIRST_COMPACTION.max(self.owners.len() * if self.compaction_pays { 4 } else { 32 });
         }
     }
 
-    /// Returns where each group's members start.
+    /// Returns where each group's members start, in place of their owners.
     fn sort_by_group(&mut self, drops_repeats: bool) -> Vec<u32> {
         let mut offsets = group_offsets(&self.owners, self.group_count);
         self.members.sort(0..self.owners.len(), &self.owners, &offsets);
+        self.owners = Vec::new();
         if drops_repeats {
+            let are_all_stored = self.vocabulary.are_own_numbers(&self.members.words);
             let mut sieve = Sieve {
                 members: &mut self.members,
                 vocabulary: &self.vocabulary,
                 seen: WordTable::with_capacity(0),
+                places: vec![0; if are_all_stored { self.vocabulary.stored_count() } else { 0 }],
                 numbers: Vec::new(),
-
                 kept: 0,
             };
             let mut start = 0;
@@ -108,15 +109,16 @@ struct Sieve<'a> {
     members: &'a mut Members,
     vocabulary: &'a Vocabulary,
     seen: WordTable,
+    /// If all members are stored values, then for each of those, one more than where it was last kept.
+    places: Vec<u32>,
     /// Each member's position among the distinct ones of its group.
     numbers: Vec<u32>,
-
     kept: usize,
 }
 
 impl Sieve<'_> {
     fn sift_group(&mut self, range: Range<usize>) {
-        if range.len() <= 2 * CACHED_MEMBERS {
+        if range.len() <= 2 * CACHED_MEMBERS || !self.places.is_empty() {
             return self.sift(range);
         }
         let count = (range.len() / CACHED_MEMBERS).next_power_of_two();
@@ -131,7 +133,9 @@ impl Sieve<'_> {
     fn sift(&mut self, range: Range<usize>) {
         let Members { words, ordinals } = &mut *self.members;
         let members = &words[range.clone()];
-        let count = if members.len() <= FEW_MEMBERS {
+        let count = if !self.places.is_empty() {
+            number_stored(members, &mut self.places, self.kept as u32, &mut self.numbers)
+        } else if members.len() <= FEW_MEMBERS {
             number_few(members.iter().map(|&word| self.vocabulary.canonical(word)), &mut self.numbers)
         } else {
             self.seen.reset(members.len().min(2 * CACHED_MEMBERS));
@@ -169,6 +173,20 @@ fn number_few(words: impl Iterator<Item = u64>, numbers: &mut Vec<u32>) -> usize
     count
 }
 
+/// Like [`number_few`] for stored values. `first` is where the distinct ones will start.
+fn number_stored(words: &[u64], places: &mut [u32], first: u32, numbers: &mut Vec<u32>) -> usize {
+    let mut end = first;
+    numbers.clear();
+    numbers.extend(words.iter().map(|&word| {
+        let place = &mut places[Vocabulary::stored_number(word).unwrap_or_default()];
+        let is_new = *place <= first;
+        end += u32::from(is_new);
+        *place = std::hint::select_unpredictable(is_new, end, *place);
+        *place - 1 - first
+    }));
+    (end - first) as usize
+}
+
 impl Accumulator for Set {
     fn update(&mut self, groups: Groups, inputs: &[Column], first_ordinal: u64) {
         let intake = Intake::new(&inputs[0], self.takes_elements);
@@ -189,7 +207,7 @@ impl Accumulator for Set {
     }
 
     fn into_states(mut self: Box<Self>) -> Vec<Column> {
-        let members = Lists::new(self.sort_by_group(self.compaction_pays), self.vocabulary.decode(&self.members.words));
+        let members = Lists::new(self.sort_by_group(self.compaction_pays), self.vocabulary.decode(self.members.words));
         match self.members.ordinals {
             Some(ordinals) => lists_with_ordinals(members, ordinals),
             None => vec![members.into()],
@@ -199,7 +217,7 @@ impl Accumulator for Set {
     fn finish(mut self: Box<Self>) -> Vec<Column> {
         let offsets = self.sort_by_group(true);
         let members = match self.members.ordinals {
-            Some(_) => self.vocabulary.decode(&self.members.words),
+            Some(_) => self.vocabulary.decode(self.members.words),
             None => Column::constant(Value::Null, self.members.words.len()),
         };
         vec![Lists::new(offsets, members).into()]

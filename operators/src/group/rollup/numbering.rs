@@ -123,7 +123,7 @@ impl Numbering {
                 codes.words[code as usize]
             };
             let words: Vec<u64> = numbers.iter_mut().map(word).collect();
-            codes.vocabulary.decode(&words)
+            codes.vocabulary.decode(words)
         };
         let mut keys: Vec<Column> = self.keys.into_iter().rev().map(key).collect();
         keys.reverse();

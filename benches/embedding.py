@@ -1,9 +1,7 @@
-"""Time the Python package beside DuckDB, pymongoarrow and the command."""
+"""Time the Python package beside DuckDB and pymongoarrow."""
 
 import argparse
 import random
-import runpy
-import subprocess
 from collections.abc import Callable
 from datetime import datetime, timedelta
 from functools import partial
@@ -14,7 +12,6 @@ import aggrow
 import duckdb
 import pyarrow
 import pymongo
-from bson import json_util
 
 from .exports import in_turns
 
@@ -80,37 +77,14 @@ def frames(arguments: argparse.Namespace) -> None:
         report(f"{rows} {title}", jobs, arguments.runs)
 
 
-def pipelines(arguments: argparse.Namespace) -> None:
-    db = aggrow.open(arguments.data)
-    rust = subprocess.Popen([arguments.rust, arguments.data], stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
-
-    def through_rust(collection: str, pipeline: str) -> int:
-        assert rust.stdin and rust.stdout
-        print(collection, pipeline, file=rust.stdin, flush=True)
-        return int(rust.stdout.readline())
-
-    for query in runpy.run_path(arguments.workload)["QUERIES"]:
-        words = [arguments.data, query["on"], json_util.dumps(query["pipeline"])]
-        run = partial(subprocess.run, capture_output=True, check=True)
-        jobs: dict[str, Callable[[], object]] = {
-            "command": partial(run, [arguments.aggrow, "query", "--db", *words]),
-            "Rust": partial(through_rust, *words[1:]),
-            "Python": partial(lambda query: list(db[query["on"]].aggregate(query["pipeline"])), query),
-        }
-        report(query["name"], jobs, arguments.runs)
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    benchmarks = {"small": small, "frames": frames, "pipelines": pipelines}
+    benchmarks = {"small": small, "frames": frames}
     parser.add_argument("benchmark", choices=benchmarks)
-    parser.add_argument("--data", type=Path, help="frames: a scratch folder; pipelines: the workload's database")
+    parser.add_argument("--data", type=Path, help="frames: a scratch folder")
     parser.add_argument(
         "--mongod", metavar="URI", help="frames: the server, in which it fills the database 'embedding'"
     )
-    parser.add_argument("--workload", help="pipelines: a Python file whose QUERIES have a name, on and pipeline")
-    parser.add_argument("--aggrow", default="aggrow", help="pipelines: the command")
-    parser.add_argument("--rust", default="target/release/examples/pipelines", help="pipelines: that example")
     parser.add_argument("--scale", type=float, default=1)
     parser.add_argument("--runs", type=int, default=3)
     arguments = parser.parse_args()

@@ -26,8 +26,8 @@ CURSOR_ID = b"\x12id\0"
 SUCCESS = b"\x01ok\0" + struct.pack("<d", 1) + b"\0"
 
 
-def encode(command: dict[str, Any], documents: bytes = b"") -> bytes:
-    body = bytes(5) + bson.encode({**command, "$db": "bench"})
+def encode(command: dict[str, Any], documents: bytes = b"", database: str = "bench") -> bytes:
+    body = bytes(5) + bson.encode({**command, "$db": database})
     if documents:
         body += b"\1" + struct.pack("<i", len(documents) + 14) + b"documents\0" + documents
     return struct.pack("<4i", 16 + len(body), 0, 0, 2013) + body
@@ -51,6 +51,16 @@ class Connection:
 
     def run(self, **command: Any) -> Any:
         return bson.decode(self.send(encode(command)))
+
+    def replies(self, collection: str, command: dict[str, Any], database: str = "bench") -> Iterator[memoryview]:
+        """Reads a command's cursor to its end. Each reply is overwritten by the next."""
+        while True:
+            yield (reply := self.send(encode(command, database=database)))
+            # Both servers put the id after the batch.
+            cursor = int.from_bytes(bytes(reply[-128:]).rpartition(CURSOR_ID)[2][:8], "little")
+            if not cursor:
+                return
+            command = {"getMore": bson.Int64(cursor), "collection": collection}
 
 
 @contextlib.contextmanager
@@ -108,16 +118,7 @@ def bulk_insert(server: Connection, requests: list[bytes], rows: int) -> float:
 
 def stream(server: Connection, least_bytes: int) -> float:
     def read_all() -> None:
-        request, size = encode({"find": "orders"}), 0
-        while True:
-            reply = server.send(request)
-            size += len(reply)
-            # Both servers put the id after the batch.
-            cursor = int.from_bytes(bytes(reply[-64:]).rpartition(CURSOR_ID)[2][:8], "little")
-            if not cursor:
-                break
-            request = encode({"getMore": bson.Int64(cursor), "collection": "orders"})
-        assert size > least_bytes
+        assert sum(map(len, server.replies("orders", {"find": "orders"}))) > least_bytes
 
     return timed(read_all)
 

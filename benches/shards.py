@@ -28,6 +28,16 @@ PIPELINES = {
 }
 
 
+def generate(aggrow: str, scratch: Path, hits: int) -> Path:
+    """A database of the collections that the pipelines read."""
+    database = scratch / str(hits)
+    database.mkdir(parents=True, exist_ok=True)
+    for name, rows in {"hits": hits, "orders": hits * 3 // 10}.items():
+        if not (file := database / f"{name}.parquet").exists():
+            subprocess.run([aggrow, "generate", name, "--rows", str(rows), "--output", file], check=True)
+    return database
+
+
 def start_worker(stack: ExitStack, aggrow: str, database: Path, core: int) -> str:
     command = ["taskset", "-c", str(core), aggrow, "worker", "--listen", "127.0.0.1:0", "--threads", "1"]
     worker = stack.enter_context(subprocess.Popen([*command, "--db", database], stdout=subprocess.PIPE, text=True))
@@ -57,11 +67,8 @@ def main() -> None:
     parser.add_argument("--rows", type=int, default=10_000_000, help="hits; there are 0.3 orders for each")
     parser.add_argument("--runs", type=int, default=3)
     arguments = parser.parse_args()
-    aggrow, database = arguments.aggrow, arguments.scratch / str(arguments.rows)
-    database.mkdir(parents=True, exist_ok=True)
-    for name, rows in {"hits": arguments.rows, "orders": arguments.rows * 3 // 10}.items():
-        if not (file := database / f"{name}.parquet").exists():
-            subprocess.run([aggrow, "generate", name, "--rows", str(rows), "--output", file], check=True)
+    aggrow = arguments.aggrow
+    database = generate(aggrow, arguments.scratch, arguments.rows)
 
     os.environ["AGGROW_CLUSTER_TOKEN"] = secrets.token_hex()
     with ExitStack() as stack:

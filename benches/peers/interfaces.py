@@ -2,10 +2,10 @@
 
 import subprocess
 from contextlib import ExitStack
-from typing import Any
+from pathlib import Path
+from typing import IO, Any
 
 import bson
-import pymongo
 from bson import json_util
 
 from ..server import serving
@@ -27,11 +27,34 @@ def command(data: Data, _: ExitStack) -> Engine:
 
 
 def server(data: Data, stack: ExitStack) -> Engine:
-    port = stack.enter_context(serving(data.aggrow, "serve", data.folder.parent, "--log", "warn")).port
-    db = stack.enter_context(pymongo.MongoClient[Any]("127.0.0.1", port))[data.folder.name]
+    """A driver spends far longer on a large result than the server does, so the replies stay undecoded."""
+    connection = stack.enter_context(serving(data.aggrow, "serve", data.folder.parent, "--log", "warn"))
+
+    def run(query: Query) -> list[bytes]:
+        aggregate = {"aggregate": query.collection, "pipeline": query.pipeline, "cursor": {}}
+        return list(map(bytes, connection.replies(query.collection, aggregate, data.folder.name)))
+
+    def rows(replies: list[bytes]) -> list[Any]:
+        first, *later = (bson.decode(reply)["cursor"] for reply in replies)
+        return [*first["firstBatch"], *(row for cursor in later for row in cursor["nextBatch"])]
+
+    return Engine(run, rows)
+
+
+def rust(data: Data, stack: ExitStack) -> Engine:
+    example = Path(data.aggrow).parent / "examples" / "pipelines"
+    program = subprocess.Popen([example, data.folder], stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+    stack.enter_context(program)
+
+    def tell(line: str) -> IO[bytes]:
+        assert program.stdin and program.stdout
+        program.stdin.write(f"{line}\n".encode())
+        program.stdin.flush()
+        return program.stdout
+
     return Engine(
-        lambda query: list(db[query.collection].aggregate_raw_batches(query.pipeline)),
-        lambda batches: bson.decode_all(b"".join(batches)),
+        lambda query: int(tell(f"{query.collection} {json_util.dumps(query.pipeline)}").readline()),
+        lambda size: bson.decode_all(tell("").read(size)),
     )
 
 
@@ -42,4 +65,4 @@ def python(data: Data, _: ExitStack) -> Engine:
     return of_arrow(lambda query: db[query.collection].aggregate(query.pipeline).to_arrow())
 
 
-INTERFACES = {"command": command, "server": server, "python": python}
+INTERFACES = {"command": command, "server": server, "rust": rust, "python": python}

@@ -1,7 +1,7 @@
 //! Numbers 64-bit words in the order that they first occur.
 
 use aggrow_document::Column;
-use aggrow_document::column::rows_of;
+use aggrow_document::column::{gather, rows_of};
 
 use super::canonical::mix;
 
@@ -31,6 +31,12 @@ pub struct WordTable<W = u64> {
     /// How many words to make room for at first.
     capacity: usize,
     seed: u64,
+}
+
+impl<W: Word> Default for WordTable<W> {
+    fn default() -> Self {
+        Self::with_capacity(0)
+    }
 }
 
 impl<W: Word> WordTable<W> {
@@ -66,6 +72,22 @@ impl<W: Word> WordTable<W> {
             self.probe(&rows_of(&Column::pack(&is_other[..words.len()], |is_other| is_other)), words, &homes, numbers);
         }
         numbers
+    }
+
+    /// Each word's number, or `u32::MAX` if it has none.
+    pub fn find(&self, words: &[W]) -> Vec<u32> {
+        let Some(mask) = self.slots.len().checked_sub(1) else { return vec![u32::MAX; words.len()] };
+        let homes: Vec<u32> = words.iter().map(|word| (word.hash(self.seed) & mask) as u32).collect();
+        let mut positions = gather(&self.slots, &homes);
+        let found = gather(&self.words, &positions);
+        for (((position, found), &word), home) in positions.iter_mut().zip(found).zip(words).zip(homes) {
+            if (*position != 0) & (found != word) {
+                let mut later = (home as usize + 1..).map(|slot| self.slots[slot & mask]);
+                *position = later.find(|&at| at == 0 || self.words[at as usize] == word).unwrap_or_default();
+            }
+            *position = position.wrapping_sub(1);
+        }
+        positions
     }
 
     fn probe(&mut self, rows: &[u32], words: &[W], homes: &[u32], numbers: &mut [u32]) {

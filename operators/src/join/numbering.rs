@@ -5,7 +5,9 @@ use std::hash::BuildHasher;
 use aggrow_document::column::{Data, MemoKey};
 use aggrow_document::{Column, Value, sort_key};
 use foldhash::fast::RandomState;
-use hashbrown::{HashMap, HashTable};
+use hashbrown::HashTable;
+
+use crate::group::WordTable;
 
 /// The number of a value that has none.
 pub const ABSENT: u32 = u32::MAX;
@@ -24,7 +26,9 @@ pub struct Numbering {
     is_sequence: bool,
     /// The numbers of the whole numbers from `lowest` on, if those lie close together.
     dense: Vec<u32>,
-    sparse: HashMap<i64, u32, RandomState>,
+    /// The whole numbers otherwise, and the number of each, unless there are no other values.
+    sparse: WordTable,
+    of_sparse: Vec<u32>,
     strings: ByBytes,
     by_sort_key: ByBytes,
     memo: MemoKey,
@@ -70,8 +74,11 @@ impl Numbering {
             (Data::Long(wholes), None) => Self::of_wholes(wholes),
             _ => {
                 let (values, mut scratch) = (values.values(), Vec::new());
-                let mut numbering = Self::for_wholes(values.iter().filter_map(Value::as_whole));
-                let numbers = values.iter().map(|value| numbering.add(key(value, &mut scratch))).collect();
+                let wholes = values.iter().filter_map(Value::as_whole);
+                let mut numbering = Self::for_wholes(wholes.clone());
+                let mut places = numbering.place_sparse(wholes).into_iter();
+                numbering.of_sparse.resize(numbering.sparse.len(), ABSENT);
+                let numbers = values.iter().map(|value| numbering.add(key(value, &mut scratch), &mut places)).collect();
                 (numbering, numbers)
             }
         }
@@ -84,8 +91,17 @@ impl Numbering {
             return (Self { count, lowest, is_sequence: true, ..Self::default() }, (0..count).collect());
         }
         let mut numbering = Self::for_wholes(wholes.clone());
-        let numbers = wholes.map(|whole| numbering.add(Key::Whole(whole))).collect();
+        if numbering.dense.is_empty() {
+            let numbers = numbering.place_sparse(wholes);
+            return (Self { count: numbering.sparse.len() as u32, ..numbering }, numbers);
+        }
+        let numbers = wholes.map(|whole| numbering.add(Key::Whole(whole), &mut std::iter::empty())).collect();
         (numbering, numbers)
+    }
+
+    /// The place of each among the sparse ones, unless they are dense.
+    fn place_sparse(&mut self, wholes: impl Iterator<Item = i64>) -> Vec<u32> {
+        if self.dense.is_empty() { self.sparse.numbers(&words(wholes)) } else { Vec::new() }
     }
 
     /// An empty numbering that suits these whole numbers.
@@ -99,9 +115,9 @@ impl Numbering {
     }
 
     #[inline(always)]
-    fn add(&mut self, key: Key) -> u32 {
+    fn add(&mut self, key: Key, sparse_places: &mut impl Iterator<Item = u32>) -> u32 {
         let number = match key {
-            Key::Whole(whole) if self.dense.is_empty() => self.sparse.entry(whole).or_insert(ABSENT),
+            Key::Whole(_) if let Some(place) = sparse_places.next() => &mut self.of_sparse[place as usize],
             Key::Whole(whole) => &mut self.dense[whole.abs_diff(self.lowest) as usize],
             Key::String(text) => self.strings.entry(text),
             Key::Other(bytes) => self.by_sort_key.entry(bytes),
@@ -129,12 +145,23 @@ impl Numbering {
             (Data::Int(wholes), None) => self.find_wholes(wholes),
             (Data::Long(wholes), None) => self.find_wholes(wholes),
             _ => {
-                let mut scratch = Vec::new();
-                let numbers = values.map_to_words(
+                // The whole numbers are put aside, to be looked up together.
+                let (mut scratch, mut wholes) = (Vec::new(), Vec::new());
+                let found = values.map_to_words(
                     #[inline(always)]
-                    |value| self.get(key(value, &mut scratch)).into(),
+                    |value| match key(value, &mut scratch) {
+                        Key::Whole(whole) => {
+                            wholes.push(whole);
+                            (wholes.len() as u64) << 32
+                        }
+                        Key::String(text) => self.strings.get(text).unwrap_or(ABSENT).into(),
+                        Key::Other(bytes) => self.by_sort_key.get(bytes).unwrap_or(ABSENT).into(),
+                    },
                 );
-                numbers.into_iter().map(|number| number as u32).collect()
+                let of_wholes = self.find_wholes(&wholes);
+                let number =
+                    |found: u64| (found >> 32).checked_sub(1).map_or(found as u32, |at| of_wholes[at as usize]);
+                found.into_iter().map(number).collect()
             }
         }
     }
@@ -144,7 +171,10 @@ impl Numbering {
         match (self.is_sequence, self.dense.is_empty()) {
             (true, _) => wholes.iter().map(|&whole| self.in_sequence(whole.into())).collect(),
             (_, false) => wholes.iter().map(|&whole| self.in_dense(whole.into())).collect(),
-            _ => wholes.iter().map(|&whole| self.get(Key::Whole(whole.into()))).collect(),
+            _ => {
+                let places = self.sparse.find(&words(wholes.iter().map(|&whole| whole.into())));
+                places.into_iter().map(|place| self.of_sparse.get(place as usize).copied().unwrap_or(place)).collect()
+            }
         }
     }
 
@@ -160,21 +190,14 @@ impl Numbering {
         self.dense[(whole.wrapping_sub(self.lowest) as usize).min(self.dense.len() - 1)]
     }
 
-    #[inline(always)]
-    fn get(&self, key: Key) -> u32 {
-        match key {
-            Key::Whole(whole) if self.is_sequence => self.in_sequence(whole),
-            Key::Whole(whole) if self.dense.is_empty() => self.sparse.get(&whole).copied().unwrap_or(ABSENT),
-            Key::Whole(whole) => self.in_dense(whole),
-            Key::String(text) => self.strings.get(text).unwrap_or(ABSENT),
-            Key::Other(bytes) => self.by_sort_key.get(bytes).unwrap_or(ABSENT),
-        }
-    }
-
     pub fn memory_size(&self) -> usize {
         let by_bytes = [&self.strings, &self.by_sort_key].map(|by| by.slots.allocation_size() + by.bytes.capacity());
-        4 * self.dense.len() + self.sparse.allocation_size() + by_bytes.iter().sum::<usize>()
+        4 * (self.dense.len() + self.of_sparse.len()) + self.sparse.memory_size() + by_bytes.iter().sum::<usize>()
     }
+}
+
+fn words(wholes: impl Iterator<Item = i64>) -> Vec<u64> {
+    wholes.map(|whole| whole as u64).collect()
 }
 
 pub fn as_column(numbers: Vec<u32>) -> Column {

@@ -25,6 +25,7 @@ const SPARE: usize = 256 + LONGEST_COPY;
 /// The output is zeroed this far ahead, while it is still in the nearest cache.
 const AHEAD: usize = 8 << 10;
 const LONGEST_COPY: usize = 64;
+const WORD: usize = 8;
 /// A copy's tag must lie within 15 bytes of its pair's start.
 const LONGEST_LITERAL: usize = 14;
 /// Three bytes stand for at most the longest copy.
@@ -215,7 +216,8 @@ impl Output {
         let window = match input.first_chunk() {
             Some(window) => window,
             None => {
-                padded = [0; WINDOW + SPARE];
+                // No pair starts with this byte.
+                padded = [0xff; WINDOW + SPARE];
                 padded[..input.len()].copy_from_slice(input);
                 &padded
             }
@@ -259,13 +261,17 @@ impl Output {
             _ => ((tag >> 2) + 1, number(input, 5)? >> 8),
         };
         let (start, end) = (self.done.checked_sub(distance).filter(|_| distance > 0)?, self.done + len);
-        self.bytes.resize(self.bytes.len().max(end), 0);
-        // A copy that overlaps itself repeats a pattern, which doubles with each pass.
+        self.bytes.resize(self.bytes.len().max(end + WORD), 0);
+        // A copy that overlaps itself repeats a pattern, which doubles with each move until it fills a word.
+        let mut source = start;
         while self.done < end {
-            let count = (self.done - start).min(end - self.done);
-            self.bytes.copy_within(start..start + count, self.done);
-            self.done += count;
+            let word: [u8; WORD] = pod_read_unaligned(&self.bytes[source..][..WORD]);
+            self.bytes[self.done..][..WORD].copy_from_slice(&word);
+            let period = self.done - source;
+            source += if period < WORD { 0 } else { WORD };
+            self.done += period.min(WORD);
         }
+        self.done = end;
         Some(len)
     }
 
@@ -295,13 +301,19 @@ fn decode_pairs<L: Pod, C: Pod>(
         let tag = tags[usize::from(copy[0])];
         let distance = usize::from(u16::from_le_bytes([copy[1], copy[2]]) & tag.distance_mask | tag.distance_high);
         let (middle, len) = (done + literal_len, literal_len + usize::from(tag.len));
+        let literal = &window[at + 1..][..size_of::<L>()];
         if distance < len || distance > middle {
             std::hint::cold_path();
-            break;
+            if literal_len == 0 {
+                break;
+            }
+            out[done..][..size_of::<L>()].copy_from_slice(literal);
+            (at, done) = (at + 1 + literal_len, middle);
+            continue;
         }
         // Loading before the literal is stored lets the processor forward a near copy from the last pair's store.
         let earlier: C = pod_read_unaligned(&out[middle - distance..][..size_of::<C>()]);
-        out[done..][..size_of::<L>()].copy_from_slice(&window[at + 1..][..size_of::<L>()]);
+        out[done..][..size_of::<L>()].copy_from_slice(literal);
         out[middle..][..size_of::<C>()].copy_from_slice(bytes_of(&earlier));
         (at, done) = (at + usize::from(pairs.sizes[at]), done + len);
     }

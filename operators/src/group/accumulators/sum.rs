@@ -1,7 +1,8 @@
 //! `$sum` and `$avg`.
 
-use aggrow_document::column::{Data, runs};
+use aggrow_document::column::{Data, gather, has_long_runs, rows_of, runs};
 use aggrow_document::{Column, Decimal, Value};
+use wide::i64x2;
 
 use super::total::{Decimals, Doubles, Integers, Total};
 use super::{Accumulator, Groups, States, collect_numbers, next_state, owners_of, read_words, words_column};
@@ -20,25 +21,68 @@ fn sized<T: Clone + Default>(states: &mut Vec<T>, count: usize) -> &mut [T] {
     states
 }
 
+#[inline(always)]
+fn each_row<T: Copy, S>(groups: Groups, numbers: &[T], states: &mut [S], add: impl Fn(&mut S, T)) {
+    groups.of_rows.iter().zip(numbers).for_each(|(&group, &number)| add(&mut states[group as usize], number));
+}
+
+/// A total that is raised again at once must wait for its last store, so among few groups, neighbours add up apart.
+#[inline(always)]
+fn in_lanes<T: Copy, S: Copy + Default>(
+    groups: Groups,
+    numbers: &[T],
+    add: impl Fn(&mut S, T),
+) -> Option<Vec<(usize, S)>> {
+    const LANES: usize = 4;
+    const FEW_GROUPS: usize = 64;
+    if groups.count > FEW_GROUPS || numbers.len() < 1024 {
+        return None;
+    }
+    let mut lanes = [[S::default(); LANES]; FEW_GROUPS];
+    let ((owners, last_owners), (numbers, last_numbers)) =
+        (groups.of_rows.as_chunks::<LANES>(), numbers.as_chunks::<LANES>());
+    let mut add = |owners: &[u32], numbers: &[T]| {
+        for (lane, (&group, &number)) in owners.iter().zip(numbers).enumerate() {
+            add(&mut lanes[group as usize % FEW_GROUPS][lane], number);
+        }
+    };
+    owners.iter().zip(numbers).for_each(|(owners, numbers)| add(owners, numbers));
+    add(last_owners, last_numbers);
+    Some((0..groups.count).zip(lanes).flat_map(|(group, lanes)| lanes.map(|lane| (group, lane))).collect())
+}
+
 impl Sum {
     pub fn new(is_mean: bool) -> Self {
         Self { is_mean, group_count: 0, integers: Vec::new(), doubles: Vec::new(), decimals: Vec::new() }
     }
 
-    #[inline(always)]
-    fn add_integers(&mut self, groups: Groups, numbers: impl Iterator<Item = i64>, are_longs: bool) {
+    fn add_ints(&mut self, groups: Groups, numbers: &[i32]) {
+        let add = |state: &mut Integers, total: i64, ints: i64| {
+            (state.total, state.ints) = (state.total + i128::from(total), state.ints + ints as u64);
+        };
         let states = sized(&mut self.integers, groups.count);
-        for (&group, number) in groups.of_rows.iter().zip(numbers) {
-            let state = &mut states[group as usize];
-            state.total += i128::from(number);
-            *if are_longs { &mut state.longs } else { &mut state.ints } += 1;
+        match in_lanes(groups, numbers, |lane: &mut i64x2, number| *lane += i64x2::from_array([number.into(), 1])) {
+            Some(lanes) => lanes
+                .into_iter()
+                .for_each(|(group, lane)| add(&mut states[group], lane.as_array()[0], lane.as_array()[1])),
+            None => each_row(groups, numbers, states, |state, number| add(state, number.into(), 1)),
         }
     }
 
-    #[inline(always)]
+    fn add_longs(&mut self, groups: Groups, numbers: &[i64]) {
+        each_row(groups, numbers, sized(&mut self.integers, groups.count), |state, number| {
+            (state.total, state.longs) = (state.total + i128::from(number), state.longs + 1);
+        });
+    }
+
     fn add_doubles(&mut self, groups: Groups, numbers: &[f64]) {
         let states = sized(&mut self.doubles, groups.count);
-        groups.of_rows.iter().zip(numbers).for_each(|(&group, &number)| states[group as usize].add(number, 1));
+        // Huge terms that cancel in their own order could overflow in a lane.
+        let lanes = in_lanes(groups, numbers, |lane: &mut Doubles, number| lane.add(number, 1));
+        match lanes.filter(|lanes| lanes.iter().all(|(_, lane)| lane.total.abs() < f64::MAX / 1024.0)) {
+            Some(lanes) => lanes.into_iter().for_each(|(group, lane)| states[group] = states[group].join(lane)),
+            None => each_row(groups, numbers, states, |state, number| state.add(number, 1)),
+        }
     }
 
     fn add_decimal(&mut self, group: usize, group_count: usize, number: Decimal, count: u64) {
@@ -69,6 +113,14 @@ impl Accumulator for Sum {
                         0,
                     );
                 }
+                if !has_long_runs(gaps.filled()) {
+                    let rows = rows_of(gaps.filled());
+                    return self.update(
+                        Groups { of_rows: &gather(groups.of_rows, &rows), ..groups },
+                        &[argument.take(&rows)],
+                        0,
+                    );
+                }
                 runs(gaps.filled()).collect()
             }
             None => std::iter::once(0..argument.len()).collect(),
@@ -78,20 +130,15 @@ impl Accumulator for Sum {
             .filter(|run| !run.is_empty())
             .map(|run| (Groups { of_rows: &groups.of_rows[run.clone()], ..groups }, run));
         match argument.data() {
-            Data::Int(numbers) => each.for_each(|(groups, run)| {
-                self.add_integers(groups, numbers[run].iter().map(|&number| number.into()), false)
-            }),
-            Data::Long(numbers) => {
-                each.for_each(|(groups, run)| self.add_integers(groups, numbers[run].iter().copied(), true))
-            }
+            Data::Int(numbers) => each.for_each(|(groups, run)| self.add_ints(groups, &numbers[run])),
+            Data::Long(numbers) => each.for_each(|(groups, run)| self.add_longs(groups, &numbers[run])),
             Data::Double(numbers) => each.for_each(|(groups, run)| self.add_doubles(groups, &numbers[run])),
             Data::Constant(_) | Data::Dynamic(..) => {
                 for (group, value) in groups.of_rows.iter().zip(argument.values().iter()) {
                     let one = Groups { of_rows: std::slice::from_ref(group), ..groups };
                     match value {
-                        Value::Int(number) => self.add_integers(one, std::iter::once(number.into()), false),
-
-                        Value::Long(number) => self.add_integers(one, std::iter::once(number), true),
+                        Value::Int(number) => self.add_ints(one, &[number]),
+                        Value::Long(number) => self.add_longs(one, &[number]),
                         Value::Double(number) => self.add_doubles(one, &[number]),
                         Value::Decimal(number) => self.add_decimal(*group as usize, groups.count, number, 1),
                         _ => {}

@@ -97,7 +97,7 @@ pub fn run(arguments: Arguments) -> Result<()> {
         is_read_only: arguments.read_only,
         max_connections: arguments.max_connections,
         cursor_timeout: Duration::from_secs(arguments.cursor_timeout),
-        settings: Settings { workers, ..arguments.resources.settings() },
+        settings: Settings { workers, keeps_pages: true, ..arguments.resources.settings() },
         reading: arguments.reading.options(),
     })?
     .with_allocator(crate::allocator::TRIMMING);

@@ -25,6 +25,8 @@ pub struct Settings {
     pub batch_rows: NonZeroUsize,
     /// Whether pipelines are rewritten. Without it they run stage for stage, on whole documents.
     pub rewrites: bool,
+    /// Whether Parquet columns that are read twice stay in memory, decompressed, in about an eighth of the memory limit.
+    pub keeps_pages: bool,
     /// A canonical path. Symbolic links that lead out of it are not followed, and pipes are not read.
     pub boundary: Option<PathBuf>,
     /// They run the pipelines over collections of their folder.
@@ -39,6 +41,7 @@ impl Default for Settings {
             threads: std::thread::available_parallelism().unwrap_or(NonZeroUsize::MIN),
             batch_rows: const { NonZeroUsize::new(8192).unwrap() },
             rewrites: true,
+            keeps_pages: false,
             boundary: None,
             workers: None,
         }
@@ -63,7 +66,7 @@ pub struct Resources {
 impl Engine {
     pub fn new(settings: Settings) -> Result<Self> {
         let memory_limit = settings.memory_limit.unwrap_or_else(|| available_memory() / 2);
-        let cache = Cache::new(memory_limit / 4);
+        let cache = Cache::new(memory_limit / 4, settings.keeps_pages);
         let pool = Arc::new(Pool::new(memory_limit, cache.clone()));
         Ok(Self(Arc::new(Resources {
             settings,

@@ -55,6 +55,11 @@ fn large_joins_give_the_sums_that_arithmetic_does() {
     let correlated = |test| format!("let: {{id: '$_id', g: '$g'}}, pipeline: [{{$match: {{$expr: {test}}}}}]");
     let by_g = "localField: 'g', foreignField: 'g'";
     for (options, value, total) in [
+        (
+            correlated("{$eq: [{$multiply: ['$next', NumberLong(99991)]}, {$multiply: ['$$id', NumberLong(99991)]}]}"),
+            "{$size: '$v'}",
+            ROWS - 1000,
+        ),
         (by_g.into(), "{$size: '$v'}", ROWS * ROWS / 3),
         (format!("{by_g}, pipeline: [{{$count: 'n'}}]"), "{$first: '$v.n'}", ROWS * ROWS / 3),
         (
@@ -81,6 +86,24 @@ fn large_joins_give_the_sums_that_arithmetic_does() {
             "{options}"
         );
     }
+}
+
+#[test]
+fn foreign_documents_that_no_local_key_wants_are_dropped_early() {
+    let folder = database();
+    let query = |name, pipeline: &str| query(&engine(), folder.path(), name, pipeline);
+    // Noise makes the collection large enough for 1,100 local documents to be few. Some keys are doubles or arrays.
+    let fill = "[{$set: {copy: {$range: [0, 8]}}}, {$unwind: '$copy'}, {$unset: '_id'},
+        {$set: {noise: {$map: {input: {$range: [0, 4]}, in: {$rand: {}}}},
+            key: {$arrayElemAt: [[{$multiply: ['$next', 99991.0]}, [null, {$multiply: ['$next', 99991]}]], {$mod: ['$copy', 2]}]}}},
+        {$out: 'large'}]";
+    query("c", fill).unwrap();
+    let join = "[{$match: {_id: {$gte: 500, $lt: 1600}}}, {$set: {key: {$multiply: ['$_id', 99991]}}},
+        {$lookup: {from: 'large', localField: 'key', foreignField: 'key', as: 'v'}},
+        {$group: {_id: null, n: {$sum: {$size: '$v'}}}}]";
+    assert_eq!(query("c", join).unwrap(), format!(r#"{{"_id":null,"n":{}}}"#, 600 * 8));
+    let plan = engine().plan(&Query::parse(collection(&folder.path().join("db"), "c"), join).unwrap()).unwrap();
+    assert!(plan.explain().contains("narrowed"));
 }
 
 #[test]

@@ -32,12 +32,19 @@ fn large_batches_give_what_small_ones_do() {
         Engine::new(Settings { batch_rows, threads: NonZeroUsize::MIN, rewrites: false, ..Settings::default() });
     let counts = |key: &str| format!("[{{$group: {{_id: {key}, n: {{$sum: 1}}}}}}, {{$sort: {{_id: 1}}}}]");
     let passing = |filter: &str| format!("[{{$match: {filter}}}, {{$group: {{_id: null, ids: {{$sum: '$_id'}}}}}}]");
+    let sums = |key: &str, term: &str| {
+        format!("[{{$group: {{_id: {key}, sum: {{$sum: {term}}}, mean: {{$avg: {term}}}}}}}, {{$sort: {{_id: 1}}}}]")
+    };
     let pipelines = [
         counts("{k: '$k', h: {$hour: '$t'}}"),
         counts("{y: {$year: '$t'}, w: {$isoWeek: '$t'}}"),
         counts("{$dateTrunc: {date: '$t', unit: 'hour', binSize: 5}}"),
         counts("{$dateToString: {date: '$t', format: '%Y-%m-%d %H'}}"),
         counts("{x: '$x', text: {$substrBytes: ['$text', 0, 24]}}"),
+        sums("'$k'", "'$d'"),
+        sums("null", "'$x'"),
+        sums("'$k'", "{$cond: [{$lt: ['$d', 0]}, null, '$_id']}"),
+        sums("null", "{$cond: [{$eq: [{$mod: ['$_id', 2]}, 0]}, 1e308, -1e308]}"),
         passing("{text: /fox j|g12/}"),
         passing("{text: /quick.*77$/}"),
         passing("{word: {$gte: 'w1650', $lt: 'w1660'}}"),

@@ -70,6 +70,11 @@ impl Blob {
         Ok(Self { stamp: Some(Stamp::of(&metadata)), ..Self::new(file, metadata.len()) })
     }
 
+    /// A name that changes with the file's contents, if there can be one.
+    pub fn lasting_name(&self) -> Option<String> {
+        self.stamp.filter(Stamp::is_settled).map(|stamp| format!("{stamp:?}"))
+    }
+
     pub fn size(&self) -> u64 {
         self.len
     }

@@ -22,6 +22,15 @@ pub trait Cached: Any + Send + Sync {
     fn size(&self) -> usize;
 }
 
+/// The mark of a name that has been asked about.
+struct Asked;
+
+impl Cached for Asked {
+    fn size(&self) -> usize {
+        0
+    }
+}
+
 /// A thing's type, and a name that is never used for other contents.
 type Key = (TypeId, String);
 
@@ -39,11 +48,16 @@ pub struct Cache {
     /// Each with when it was last opened.
     tables: Mutex<HashMap<PathBuf, (Arc<Table>, Instant)>>,
     sweeper: Once,
+    keeps_pages: bool,
 }
 
 impl Cache {
-    pub fn new(capacity: usize) -> Arc<Self> {
-        Arc::new(Self::with_capacity(capacity))
+    pub fn new(capacity: usize, keeps_pages: bool) -> Arc<Self> {
+        Arc::new(Self { keeps_pages, ..Self::with_capacity(capacity) })
+    }
+
+    pub(crate) fn keeps_pages(&self) -> bool {
+        self.keeps_pages
     }
 
     fn with_capacity(capacity: usize) -> Self {
@@ -52,7 +66,7 @@ impl Cache {
         let options = options.shards(1).estimated_items_capacity(1024).weight_capacity(capacity as u64).build();
         let options = options.expect("every option is given");
         let contents = quick_cache::sync::Cache::with_options(options, BySize, Default::default(), Default::default());
-        Self { contents, tables: Mutex::default(), sweeper: Once::new() }
+        Self { contents, tables: Mutex::default(), sweeper: Once::new(), keeps_pages: false }
     }
 
     /// The bytes that it holds now, with the writes that are in no file yet.
@@ -72,8 +86,18 @@ impl Cache {
 
     /// Whether something large is worth making. Once the cache is full that is rare, so that it adapts without thrashing.
     pub fn admits(&self, size: usize) -> bool {
-        let capacity = self.contents.capacity() as usize;
+        self.admits_within(size, self.contents.capacity() as usize)
+    }
+
+    fn admits_within(&self, size: usize, capacity: usize) -> bool {
         size <= capacity / 2 && (self.contents.weight() as usize + size <= capacity || fastrand::u8(..64) == 0)
+    }
+
+    /// Like [`Cache::admits`], with the cache full at one part in `parts`, for what has been asked about before.
+    pub fn wants(&self, name: &str, size: usize, parts: usize) -> bool {
+        let mut is_new = false;
+        drop(self.get_or_make(name.into(), || Ok(Asked).inspect(|_| is_new = true)));
+        !is_new && self.admits_within(size, self.contents.capacity() as usize / parts)
     }
 
     fn open_tables(&self) -> Vec<Arc<Table>> {

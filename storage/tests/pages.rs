@@ -5,9 +5,11 @@ mod common;
 use std::fs::File;
 use std::path::Path;
 use std::sync::Arc;
+use std::time::SystemTime;
 
 use aggrow_document::{Document, Need, Value};
-use aggrow_storage::{BatchReader, ReadOptions};
+use aggrow_operators::query::Predicate;
+use aggrow_storage::{BatchReader, Cache, ReadOptions, Scan};
 use arrow_array::*;
 use arrow_buffer::{NullBuffer, OffsetBuffer};
 use arrow_schema::{DataType, Field, Schema, TimeUnit};
@@ -132,6 +134,38 @@ fn random_files_read_as_arrow_reads_them() {
             ArrowWriter::try_new(File::create(&path).unwrap(), batch.schema(), Some(properties.build())).unwrap();
         writer.write(&batch).and_then(|()| writer.close()).unwrap();
         assert_eq!(difference(&path, [1, 8, 64, 8192][random.usize(..4)]), None);
+    }
+}
+
+#[test]
+fn long_pages_are_read_piece_by_piece_and_kept_whole() {
+    const ROWS: usize = 60_000;
+    let (folder, mut random) = (tempfile::tempdir().unwrap(), Rng::with_seed(1));
+    let (path, noise) = (folder.path().join("long.parquet"), |random: &mut Rng| random.u64(..).to_string());
+    let texts = (0..ROWS).map(|row| (row % 7 > 0).then(|| noise(&mut random).repeat(row % 3))).collect::<StringArray>();
+    let columns: [(_, ArrayRef); 3] = [
+        ("text", Arc::new(texts)),
+        ("noise", Arc::new((0..ROWS).map(|_| random.f64()).collect::<Float64Array>())),
+        ("rising", Arc::new((0..ROWS as i64).map(|row| 31_536 * row).collect::<Int64Array>())),
+    ];
+    let batch = RecordBatch::try_from_iter(columns).unwrap();
+    let properties = WriterProperties::builder()
+        .set_compression(Compression::SNAPPY)
+        .set_dictionary_enabled(false)
+        .set_data_page_row_count_limit(ROWS);
+    let mut writer =
+        ArrowWriter::try_new(File::create(&path).unwrap(), batch.schema(), Some(properties.build())).unwrap();
+    writer.write(&batch).and_then(|()| writer.close()).unwrap();
+    let expected = through_arrow(&path);
+    assert!(common::read(&path, 1024).unwrap() == expected);
+
+    // Only a file that has not changed for a while is kept.
+    File::open(&path).and_then(|file| file.set_modified(SystemTime::UNIX_EPOCH)).unwrap();
+    let (cache, scan) = (Cache::new(64 << 20, true), Scan::new(Predicate::ALWAYS, Need::Whole, ROWS));
+    for is_kept in [false, true, true] {
+        let options = ReadOptions { cache: Some(cache.clone()), ..ReadOptions::default() };
+        assert!(common::scan(&path, &scan, options).unwrap() == expected);
+        assert_eq!(cache.size() > 16 * ROWS, is_kept);
     }
 }
 

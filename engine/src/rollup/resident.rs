@@ -26,9 +26,6 @@ pub struct Resident {
     starts: Vec<u32>,
 }
 
-/// Marks what a query has asked for. Only what is asked for twice is worth keeping.
-struct Asked;
-
 pub enum Lookup {
     Found(Arc<Resident>),
     Wanted,
@@ -46,9 +43,7 @@ impl Resident {
         if let Some(resident) = cache.get(name.into()) {
             return Lookup::Found(resident);
         }
-        let mut is_new = false;
-        drop(cache.get_or_make(name.into(), || Ok(Asked).inspect(|_| is_new = true)));
-        if !is_new && cache.admits(size) { Lookup::Wanted } else { Lookup::Unwanted }
+        if cache.wants(name, size, 1) { Lookup::Wanted } else { Lookup::Unwanted }
     }
 
     pub fn new(sheet: Option<Sheet>) -> Self {
@@ -115,11 +110,5 @@ impl Resident {
 impl Cached for Resident {
     fn size(&self) -> usize {
         self.documents.memory_size() + self.heads.clone().into_column().memory_size() + size_of_val(&self.starts[..])
-    }
-}
-
-impl Cached for Asked {
-    fn size(&self) -> usize {
-        0
     }
 }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use aggrow_document::column::{Data, Entries, ScalarBuffer, gather, has_long_runs, rows_of};
+use aggrow_document::column::{Data, Entries, Mask, ScalarBuffer, gather, has_long_runs, rows_of, uniform};
 use aggrow_document::cpu::{extremes, vectorized};
 use aggrow_document::{Column, Kind, OwnedValue};
 
@@ -108,21 +108,21 @@ impl Shortcut {
         if filled.is_none() && extremes(&groups).is_none_or(|(_, highest)| highest < EMPTY) {
             return Some(groups);
         }
-
-        let is_gap = |row: u32| filled.as_ref().is_some_and(|filled| !filled.value(row as usize));
-        let unknown = Column::pack(&groups, |group| group == EMPTY);
-        let unknown = rows_of(&filled.as_ref().map_or(unknown.clone(), |filled| &unknown | &!filled));
-        let mut is_first =
-            |&row: &u32| is_gap(row) || std::mem::replace(&mut self.slots[slots[row as usize] as usize], 0) == EMPTY;
-        let firsts: Vec<u32> = unknown.iter().copied().filter(&mut is_first).collect();
-        for (&row, group) in firsts.iter().zip(look_up(&firsts)) {
-            *if is_gap(row) { &mut groups[row as usize] } else { &mut self.slots[slots[row as usize] as usize] } =
-                group;
+        let gaps = filled.map_or(uniform(false, groups.len()), |filled| !&filled);
+        let unknown = rows_of(&(&Column::pack(&groups, |group| group == EMPTY) & &!&gaps));
+        // Going backwards leaves each empty slot with its first row, and takes no branch.
+        let (array, places) = (&mut self.slots[..], gather(&slots, &unknown));
+        places.iter().zip(&unknown).rev().for_each(|(&slot, &row)| array[slot as usize] = row);
+        let firsts = gather(array, &places);
+        let is_first = Mask::collect_bool(unknown.len(), |at| firsts[at] == unknown[at]);
+        let mut asked = gather(&unknown, &rows_of(&is_first));
+        asked.extend(rows_of(&gaps));
+        asked.sort();
+        for (&row, group) in asked.iter().zip(look_up(&asked)) {
+            let row = row as usize;
+            *if gaps.value(row) { &mut groups[row] } else { &mut array[slots[row] as usize] } = group;
         }
-        unknown
-            .into_iter()
-            .filter(|&row| !is_gap(row))
-            .for_each(|row| groups[row as usize] = self.slots[slots[row as usize] as usize]);
+        unknown.iter().zip(gather(array, &places)).for_each(|(&row, group)| groups[row as usize] = group);
         Some(groups)
     }
 

@@ -18,6 +18,16 @@ use super::snappy::{READ_BYTES, Stored};
 use crate::blob::Blob;
 use crate::{corrupt, lock};
 
+/// A page and its body. The page keeps no bytes but, in the second version, its levels.
+pub type Opened = (Page, Body);
+
+pub trait Pages {
+    fn peek(&mut self) -> Result<Option<PageMetadata>>;
+    fn skip(&mut self) -> Result<()>;
+    /// Opens the page that was peeked at.
+    fn open(&mut self) -> Result<Opened>;
+}
+
 pub struct Chunk {
     pages: SerializedPageReader<Watched>,
     file: Watched,
@@ -39,17 +49,18 @@ impl Chunk {
         let pages = SerializedPageReader::new(file.clone().into(), as_stored.as_ref().unwrap_or(chunk), rows, None);
         Ok(Self { pages: pages.map_err(corrupt)?, file, is_snappy })
     }
+}
 
-    pub fn peek(&mut self) -> Result<Option<PageMetadata>> {
+impl Pages for Chunk {
+    fn peek(&mut self) -> Result<Option<PageMetadata>> {
         self.pages.peek_next_page().map_err(corrupt)
     }
 
-    pub fn skip(&mut self) -> Result<()> {
+    fn skip(&mut self) -> Result<()> {
         self.pages.skip_next_page().map_err(corrupt)
     }
 
-    /// The page that was peeked at, and its body. In the second version, the page alone has the levels.
-    pub fn next(&mut self) -> Result<(Page, Body)> {
+    fn open(&mut self) -> Result<Opened> {
         let latest = lock(&self.file.latest).take();
         if let Some((at, page)) = latest.filter(|(_, page)| self.is_snappy && page.stored_bytes > READ_BYTES) {
             self.skip()?;
@@ -65,14 +76,16 @@ impl Chunk {
             };
             return Ok((page, body));
         }
-        let page = self.pages.get_next_page().map_err(corrupt)?.ok_or_else(ended)?;
-        let mut stored = Body::from(page.buffer().clone());
-        let mut is_snappy = self.is_snappy;
-        if let Page::DataPageV2 { rep_levels_byte_len, def_levels_byte_len, is_compressed, .. } = page {
-            stored.skip(rep_levels_byte_len as usize + def_levels_byte_len as usize)?;
-            is_snappy &= is_compressed;
-        }
-        Ok((page, Body::new(stored.into_rest()?, is_snappy)?))
+        let mut page = self.pages.get_next_page().map_err(corrupt)?.ok_or_else(ended)?;
+        let (bytes, level_bytes, is_compressed) = match &mut page {
+            Page::DataPageV2 { buf, rep_levels_byte_len, def_levels_byte_len, is_compressed, .. } => {
+                (buf, *rep_levels_byte_len as usize + *def_levels_byte_len as usize, *is_compressed)
+            }
+            Page::DataPage { buf, .. } | Page::DictionaryPage { buf, .. } => (buf, 0, true),
+        };
+        let mut stored = Body::from(std::mem::take(bytes));
+        *bytes = Bytes::copy_from_slice(&stored.take(level_bytes)?);
+        Ok((page, Body::new(stored.into_rest()?, self.is_snappy && is_compressed)?))
     }
 }
 

@@ -6,19 +6,17 @@ use std::sync::Arc;
 use aggrow_document::column::{Entries, Gap, Mask};
 use aggrow_document::cpu::extremes;
 use aggrow_document::{Column, Result};
-use parquet::file::metadata::ColumnChunkMetaData;
 use parquet::schema::types::ColumnDescPtr;
 
-use super::chunk::{Chunk, ended};
+use super::chunk::{Pages, ended};
 use super::levels::Levels;
 use super::page::{DataPage, Values};
 use super::plain::Plain;
-use crate::blob::Blob;
 use crate::corrupt;
 use crate::meaning::Meaning;
 
 pub struct Cursor {
-    pages: Chunk,
+    pages: Box<dyn Pages>,
     column: ColumnDescPtr,
     rows: usize,
     meaning: Meaning,
@@ -38,15 +36,14 @@ pub struct Slice {
 }
 
 impl Cursor {
-    pub fn new(blob: &Arc<Blob>, chunk: &ColumnChunkMetaData, rows: usize, meaning: Meaning) -> Result<Self> {
-        let (pages, column) = (Chunk::new(blob, chunk, rows)?, chunk.column_descr_ptr());
-        Ok(Self { pages, column, rows, meaning, page: None, next_row: 0, dictionary: None })
+    pub fn new(pages: Box<dyn Pages>, column: ColumnDescPtr, rows: usize, meaning: Meaning) -> Self {
+        Self { pages, column, rows, meaning, page: None, next_row: 0, dictionary: None }
     }
 
     /// The values in the chunk's dictionary, if it has one.
     pub fn dictionary(&mut self) -> Result<Option<&Column>> {
         if self.dictionary.is_none() && self.pages.peek()?.is_some_and(|page| page.is_dict) {
-            let (page, body) = self.pages.next()?;
+            let (page, body) = self.pages.open()?;
             let raw = Plain::new(body.into_rest()?, &self.column).read(page.num_values() as usize)?;
             self.dictionary = Some(Entries::new(&self.meaning.convert(raw)?));
         }
@@ -74,7 +71,7 @@ impl Cursor {
                         self.pages.skip()?;
                         (rows, is_row_open) = (rows - page_rows, false);
                     }
-                    _ => self.page = Some(DataPage::new(self.pages.next()?, &self.column, self.rows)?),
+                    _ => self.page = Some(DataPage::new(self.pages.open()?, &self.column, self.rows)?),
                 }
                 continue;
             };

@@ -12,7 +12,6 @@ use parquet::file::metadata::{
 use super::seal::{self, Seal};
 use crate::blob::Blob;
 use crate::cache::Cached;
-use crate::store::Stamp;
 use crate::{Cache, corrupt};
 
 /// How our files' `created_by` starts. A program that rewrites one of them puts its own name there.
@@ -44,8 +43,8 @@ impl Cached for Footer {
 
 impl Footer {
     pub fn of(blob: &Blob, cache: Option<&Cache>) -> Result<Arc<Self>> {
-        match cache.zip(blob.stamp.filter(Stamp::is_settled)) {
-            Some((cache, stamp)) => cache.get_or_make(format!("{stamp:?}"), || read(blob)),
+        match cache.zip(blob.lasting_name()) {
+            Some((cache, name)) => cache.get_or_make(name, || read(blob)),
             None => read(blob).map(Arc::new),
         }
     }

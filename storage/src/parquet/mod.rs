@@ -7,6 +7,7 @@ mod claims;
 mod cursor;
 mod footer;
 mod hybrid;
+mod kept;
 mod levels;
 mod page;
 mod plain;
@@ -20,7 +21,6 @@ mod unpack;
 mod writer;
 
 use std::ops::Range;
-
 use std::sync::Arc;
 
 use aggrow_document::{Bounds, Name, Need, Result, Statistics, Value, code, ensure};
@@ -29,14 +29,16 @@ pub use reader::Reader;
 pub use statistics::GroupStatistics;
 pub use writer::{write, write_with_bloom_filters};
 
+use self::chunk::{Chunk, Pages};
 use self::cursor::Cursor;
 use self::footer::Footer;
-use crate::ReadOptions;
+use self::kept::Kept;
 use crate::amendments::Amendments;
 use crate::blob::{Blob, HEADER_BYTES};
 use crate::medium::Medium;
 use crate::store::Stamp;
 use crate::tree::{Form, Node};
+use crate::{Cache, ReadOptions};
 
 /// A file's footer. The file itself is opened for each row group, so a collection may have any number of them.
 pub struct ParquetFile {
@@ -46,6 +48,8 @@ pub struct ParquetFile {
     pub amendments: Amendments,
     footer: Arc<Footer>,
     root: Node,
+    /// Where its pages may be kept, and a name for its present contents.
+    keeper: Option<(Arc<Cache>, String)>,
 }
 
 /// Some or all of the rows of a row group.
@@ -66,7 +70,9 @@ impl ParquetFile {
         if let Form::Struct(members) = &root.form {
             amendments.fields.retain(|(name, _)| members.field(name).is_none());
         }
-        Ok(Self { name, medium, stamp: blob.stamp, amendments, footer, root })
+        let cache = options.cache.clone().filter(|cache| cache.keeps_pages());
+        let keeper = cache.and_then(|cache| Some((cache, blob.lasting_name()?)));
+        Ok(Self { name, medium, stamp: blob.stamp, amendments, footer, root, keeper })
     }
 
     fn blob(&self) -> Result<Arc<Blob>> {
@@ -144,8 +150,26 @@ impl RowGroup {
 
     fn cursor(&self, blob: &Arc<Blob>, node: &Node) -> Result<Cursor> {
         let Form::Leaf(meaning) = node.form else { unreachable!("only a leaf has a column chunk") };
-        blob.prefetch([self.byte_range(node.leaves.start)])?;
-        Cursor::new(blob, self.chunk(node.leaves.start), self.metadata().num_rows() as usize, meaning)
+        let (leaf, rows) = (node.leaves.start, self.metadata().num_rows() as usize);
+        let stored = || {
+            blob.prefetch([self.byte_range(leaf)])?;
+            Chunk::new(blob, self.chunk(leaf), rows)
+        };
+        let pages: Box<dyn Pages> = match self.kept(leaf, stored) {
+            Some(kept) => Box::new(kept.pages()),
+            None => Box::new(stored()?),
+        };
+        Ok(Cursor::new(pages, self.chunk(leaf).column_descr_ptr(), rows, meaning))
+    }
+
+    /// A chunk that cannot be kept is read as usual, and fails only if a damaged page is needed.
+    fn kept(&self, leaf: usize, stored: impl Fn() -> Result<Chunk>) -> Option<Arc<Kept>> {
+        let (cache, file) = self.file.keeper.as_ref()?;
+        let (name, size) = (format!("{file} {} {leaf}", self.index), self.chunk(leaf).uncompressed_size() as usize);
+        cache.get(name.clone()).or_else(|| {
+            // Pages leave room for what is dearer to make again.
+            cache.wants(&name, size, 2).then(|| cache.get_or_make(name, || Kept::read(stored()?, size)).ok())?
+        })
     }
 
     /// The range of the values at a path, across all of their types, if the footer shows it.

@@ -10,6 +10,7 @@ use parquet::column::page::Page;
 use parquet::schema::types::ColumnDescriptor;
 
 use super::body::Body;
+use super::chunk::Opened;
 use super::hybrid::Hybrid;
 use super::levels::PageLevels;
 use super::plain::Plain;
@@ -33,7 +34,7 @@ pub enum Values {
 
 impl DataPage {
     /// `rows` are those of the whole row group.
-    pub fn new((page, mut body): (Page, Body), column: &ColumnDescriptor, rows: usize) -> Result<Self> {
+    pub fn new((page, mut body): Opened, column: &ColumnDescriptor, rows: usize) -> Result<Self> {
         let count = page.num_values() as usize;
         let (highest_repetition, highest_definition) = (column.max_rep_level() as u8, column.max_def_level() as u8);
         let (repetitions, definitions) = match page {

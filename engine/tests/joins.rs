@@ -101,7 +101,7 @@ fn foreign_documents_that_no_local_key_wants_are_dropped_early() {
     let join = "[{$match: {_id: {$gte: 500, $lt: 1600}}}, {$set: {key: {$multiply: ['$_id', 99991]}}},
         {$lookup: {from: 'large', localField: 'key', foreignField: 'key', as: 'v'}},
         {$group: {_id: null, n: {$sum: {$size: '$v'}}}}]";
-    assert_eq!(query("c", join).unwrap(), format!(r#"{{"_id":null,"n":{}}}"#, 600 * 8));
+    assert_eq!(query("c", join).unwrap(), format!("{{_id: null, n: {}}}", 600 * 8));
     let plan = engine().plan(&Query::parse(collection(&folder.path().join("db"), "c"), join).unwrap()).unwrap();
     assert!(plan.explain().contains("narrowed"));
 }

@@ -25,7 +25,7 @@ pub struct Settings {
     pub batch_rows: NonZeroUsize,
     /// Whether pipelines are rewritten. Without it they run stage for stage, on whole documents.
     pub rewrites: bool,
-    /// Whether Parquet columns that are read twice stay in memory, decompressed, in about an eighth of the memory limit.
+    /// Whether Parquet columns that are read twice stay in memory, decompressed, in up to a quarter of the memory limit.
     pub keeps_pages: bool,
     /// A canonical path. Symbolic links that lead out of it are not followed, and pipes are not read.
     pub boundary: Option<PathBuf>,

@@ -136,8 +136,8 @@ impl Keys {
                     return (numbers, rows);
                 }
             }
-            if self.inline.len() == 0 { &mut self.by_stored_number } else { &mut self.by_inline_number }
-                .extend(0..known);
+            let so_far = if self.inline.len() == 0 { &mut self.by_stored_number } else { &mut self.by_inline_number };
+            so_far.extend(0..known);
         }
         let inline = gather(words, &rows_of(&is_inline));
         let (numbers, mut groups) = (self.inline.numbers(&inline), vec![0; words.len()]);

@@ -9,6 +9,7 @@ use crate::run::{PARTITIONS, Page, Task, deal, hold_whole};
 
 /// Rows are aggregated early once they take this much, so that memory follows the groups and not the input.
 const FIRST_COMPACTION_BYTES: usize = 256 << 20;
+/// Neighbouring partitions are finished together up to about these sizes.
 const JOINED_ROWS: usize = 1 << 10;
 const JOINED_BYTES: usize = 2 << 20;
 

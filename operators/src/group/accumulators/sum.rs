@@ -1,6 +1,6 @@
 //! `$sum` and `$avg`.
 
-use aggrow_document::column::{Data, gather, has_long_runs, rows_of, runs};
+use aggrow_document::column::{Data, has_long_runs, rows_of, runs};
 use aggrow_document::{Column, Decimal, Value};
 use wide::i64x2;
 
@@ -116,7 +116,7 @@ impl Accumulator for Sum {
                 if !has_long_runs(gaps.filled()) {
                     let rows = rows_of(gaps.filled());
                     return self.update(
-                        Groups { of_rows: &gather(groups.of_rows, &rows), ..groups },
+                        Groups { of_rows: &owners_of(&rows, groups), ..groups },
                         &[argument.take(&rows)],
                         0,
                     );

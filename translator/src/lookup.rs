@@ -1,12 +1,12 @@
 //! The checked forms of `$lookup` and `$graphLookup`.
 
-use aggrow_document::{Error, Name, Need, Path};
+use aggrow_document::{Name, Need, Path};
 use aggrow_operators::Unwind;
 use aggrow_operators::collation::Collation;
 use aggrow_operators::expression::Expr;
 use aggrow_operators::join::{Band, Condition};
 
-use crate::{Action, Origin, Pipeline, Template};
+use crate::{Action, Failure, Origin, Pipeline, Template};
 
 /// A `$lookup` as a join. Its pipeline is cut into `foreign`, `conditions`, `each` and `rest`, which apply in turn.
 #[derive(Clone, Debug)]
@@ -24,8 +24,7 @@ pub struct Lookup {
     pub rest: Option<Template>,
     /// Whether local documents that look alike may still get different results.
     pub is_volatile: bool,
-    /// The error of an invalid constant in its pipeline, which MongoDB raises when the first document arrives.
-    pub failure: Option<Error>,
+    pub failure: Option<Failure>,
     pub into: Path,
     /// The `$unwind` of the results that follows at once.
     pub unwind: Option<Unwind>,

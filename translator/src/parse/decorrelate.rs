@@ -1,6 +1,6 @@
 //! Turns the pipeline of a `$lookup`, which is defined for one local document, into a join.
 
-use aggrow_document::{Kind, Need, OwnedValue, Result, Value, code, ensure, write};
+use aggrow_document::{Error, Kind, Need, OwnedValue, Result, Value, code, ensure, write};
 use aggrow_operators::expression::{Expr, operators};
 use aggrow_operators::join::{Band, Condition};
 use aggrow_operators::query::Predicate;
@@ -18,6 +18,26 @@ pub struct Template {
     skipped: usize,
     place: Place,
     is_rewritten: bool,
+}
+
+/// An invalid constant in the pipeline of a `$lookup`, which MongoDB finds when the first document arrives.
+#[derive(Clone, Debug)]
+pub struct Failure {
+    /// The error while the variables are open.
+    pub error: Error,
+    stages: Template,
+}
+
+impl Failure {
+    pub(super) fn new(error: Error, written: Value, place: Place) -> Self {
+        let (outline, written) = (Pipeline::new(place.source.clone()), written.into());
+        Self { error, stages: Template { outline, written, skipped: 0, place, is_rewritten: false } }
+    }
+
+    /// The values of the variables count as constants too, so they may lead to another error first.
+    pub fn given<'a>(&self, values: impl Iterator<Item = Value<'a>>) -> Error {
+        self.stages.instantiate(values).err().unwrap_or_else(|| self.error.clone())
+    }
 }
 
 impl Template {

@@ -7,7 +7,7 @@ use aggrow_operators::options::{Options, document, required};
 use aggrow_operators::query::Predicate;
 
 use super::collections::{NO_STAGES, source};
-use super::decorrelate::mentions;
+use super::decorrelate::{Failure, mentions};
 use super::{Host, Place};
 use crate::{Action, GraphLookup, Lookup, Origin, Pipeline, Source, Stage};
 
@@ -49,8 +49,9 @@ pub fn lookup(operand: Value, place: &Place) -> Result<Vec<Action>> {
     inner.variables = variables.iter().map(|(name, _)| name.clone()).collect();
     let (foreign, failure) = match inner.pipeline(stages) {
         Err(error) if inner.context.is_optimized() => {
+            let failure = Failure::new(error, stages, inner.clone());
             inner = inner.unoptimized();
-            (inner.pipeline(stages)?, Some(error))
+            (inner.pipeline(stages)?, Some(failure))
         }
         foreign => (foreign?, None),
     };

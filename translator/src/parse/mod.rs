@@ -13,7 +13,7 @@ use aggrow_document::{Document, Name, Result, Value, code, ensure, fail};
 use aggrow_operators::Family;
 use aggrow_operators::expression::{Context, Expr};
 
-pub use self::decorrelate::Template;
+pub use self::decorrelate::{Failure, Template};
 use crate::{Action, Origin, Pipeline, Source, Stage};
 
 const MAX_STAGES: usize = 1000;

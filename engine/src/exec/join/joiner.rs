@@ -67,7 +67,11 @@ impl Recipe {
         task: &Arc<Task>,
     ) -> (Arc<Self>, Result<Spool>) {
         let input = inputs.next().expect("each lookup has an input");
-        let foreign = lookup.failure.clone().map_or_else(|| Spool::collect(task, open(input)?), Err);
+        let foreign = lookup
+            .failure
+            .as_ref()
+            .map(|failure| failure.error.clone())
+            .map_or_else(|| Spool::collect(task, open(input)?), Err);
         let whole: &dyn Fn(&Input) -> Result<Flow> = &|input| input.open(task);
         let nested = lookup.nested().map(|(nested, origin)| {
             let (recipe, foreign) = Self::new(nested, origin, whole, inputs, catalog, task);
@@ -145,6 +149,10 @@ impl Joiner {
         let Recipe { lookup, origin, .. } = &*self.recipe;
         let probe = || {
             let variables = evaluate_all(&lookup.variables, scope)?;
+            if let Some(failure) = lookup.failure.as_ref().filter(|_| !documents.is_empty()) {
+                let firsts: Vec<_> = variables.iter().map(|(_, values)| values.owned(0)).collect();
+                return Err(failure.given(firsts.iter().map(|value| value.get())));
+            }
             let foreign = self.foreign.as_ref().map_err(Clone::clone)?;
             let scope = bound(documents, &variables);
             let keys = match self.recipe.keys_in(documents, &scope) {

@@ -10,8 +10,8 @@ use crate::group::Grouping;
 
 use crate::sort::{SortOrder, abbreviate, compare_keys};
 
-/// No document has a field of this name.
-const OWNER: &str = "\0";
+/// No path can name it. It holds no zero byte, as the documents may be assembled into BSON.
+const OWNER: &str = "$.owner";
 
 /// The matches of some local documents, one's after another's.
 pub struct Segments {

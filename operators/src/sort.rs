@@ -16,6 +16,8 @@ pub struct SortOrder {
     pub keys: Vec<SortKey>,
     collation: Collation,
     is_random: bool,
+    /// Whether a lone `_id` is taken as it is, even if a stage has made it an array.
+    trusts_id: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -61,7 +63,7 @@ impl SortOrder {
     }
 
     pub fn new(keys: Vec<SortKey>) -> Self {
-        Self { keys, collation: Collation::default(), is_random: false }
+        Self { keys, collation: Collation::default(), is_random: false, trusts_id: true }
     }
 
     /// A fresh shuffle each time. Its one key has a path that no document can have.
@@ -77,6 +79,12 @@ impl SortOrder {
     #[must_use]
     pub fn collated(self, collation: &Collation) -> Self {
         Self { collation: collation.clone(), ..self }
+    }
+
+    /// For an accumulator, to which `_id` is a field like any other.
+    #[must_use]
+    pub(crate) fn of_accumulator(self) -> Self {
+        Self { trusts_id: false, ..self }
     }
 
     pub fn collation(&self) -> &Collation {
@@ -97,6 +105,12 @@ impl SortOrder {
     pub fn evaluate(&self, documents: &Column) -> Result<Vec<Column>> {
         if self.is_random {
             return Ok(vec![Column::doubles((0..documents.len()).map(|_| fastrand::f64()).collect::<Vec<_>>())]);
+        }
+        if let [SortKey { path, .. }] = &self.keys[..]
+            && self.trusts_id
+            && matches!(&path[..], [name] if &**name == "_id")
+        {
+            return Ok(vec![self.collation.keys(&documents.field("_id").or_null())]);
         }
         let without_arrays = |key: &SortKey| {
             let step = |column: Column, name: &Name| {

@@ -25,6 +25,8 @@ def python(*words):
 
 @pytest.mark.parametrize("read", ["to_list", "to_arrow"])
 def test_ctrl_c_stops_a_query(read):
+    # A shell starts background jobs with the signal ignored.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     cursor = aggrow.aggregate([{}], ENDLESS)
     # The timer's thread can only send the signal if the query has let go of the GIL.
     with pytest.raises(KeyboardInterrupt):

@@ -1,5 +1,7 @@
 //! Compares two engines' answers as the corpus does: strictly, but for the last digits of doubles.
 
+use std::collections::HashMap;
+
 use aggrow::{Result, Value};
 
 use crate::case::Request;
@@ -56,9 +58,22 @@ fn unmatched<'a>(
     let common = a.iter().zip(&b).take_while(|(a, b)| is_same(a, b)).count();
     let (mut a, mut b) = (a.split_off(common), b.split_off(common));
     if !is_ordered {
+        (a, b) = (without_copies(&a, &b), without_copies(&b, &a));
         a.retain(|a| b.iter().position(|b| is_same(a, b)).map(|partner| b.swap_remove(partner)).is_none());
     }
     (!a.is_empty() || !b.is_empty()).then(|| (a.first().copied(), b.first().copied()))
+}
+
+/// Drops an item for each exact copy among the others, which leaves few to compare pair by pair.
+fn without_copies<'a>(items: &[&'a Tree], others: &[&Tree]) -> Vec<&'a Tree> {
+    let encoded = |tree: &Tree| {
+        let mut payload = Vec::new();
+        (tree.encode(&mut payload), payload)
+    };
+    let mut copies = HashMap::<_, isize>::new();
+    others.iter().for_each(|other| *copies.entry(encoded(other)).or_default() += 1);
+    let is_left = |item: &&Tree| *copies.entry(encoded(item)).and_modify(|count| *count -= 1).or_insert(-1) < 0;
+    items.iter().copied().filter(is_left).collect()
 }
 
 fn same(a: &Tree, b: &Tree, unordered: &[String], is_set: bool) -> bool {

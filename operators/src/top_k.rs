@@ -1,5 +1,6 @@
 //! The first few documents in a sort order, found without sorting the rest.
 
+use std::cell::LazyCell;
 use std::collections::BinaryHeap;
 
 use aggrow_document::column::rows_of;
@@ -19,6 +20,8 @@ struct Leader {
     key: Vec<u8>,
     abbreviation: u64,
     payload: OwnedValue,
+    /// The places that missing fields keep in the payload.
+    holes: OwnedValue,
 }
 
 impl<'a> TopK<'a> {
@@ -59,15 +62,13 @@ impl<'a> TopK<'a> {
             rows.retain(|&row| abbreviations[row as usize] <= abbreviations[last as usize]);
         }
         let keys: Vec<_> = keys.iter().map(|column| column.take(&rows).values()).collect();
-        let (mut key, mut payload) = (Vec::new(), Vec::new());
+        let (mut key, split) = (Vec::new(), LazyCell::new(|| payloads.split_holes()));
         for (candidate, row) in rows.into_iter().enumerate() {
             key.clear();
             self.order.append_key(&mut key, &keys, candidate, first_ordinal + u64::from(row));
             if self.last().is_none_or(|last| key < last.key) {
-                payload.clear();
-                let kind = payloads.encode_row(row as usize, &mut payload);
-                let payload = OwnedValue::from_payload(kind, &payload);
-                self.admit(Leader { key: key.clone(), abbreviation: abbreviations[row as usize], payload });
+                let [payload, holes] = split.each_ref().map(|column| column.owned(row as usize));
+                self.admit(Leader { key: key.clone(), abbreviation: abbreviations[row as usize], payload, holes });
             }
         }
     }
@@ -92,18 +93,23 @@ impl<'a> TopK<'a> {
     pub fn drain(&mut self) -> (Column, Column) {
         let Self { leaders, .. } = std::mem::replace(self, Self::new(self.order, self.limit));
         let keys = Column::strings(leaders.iter().map(|leader| &leader.key[..]).collect());
-        (keys, leaders.iter().map(|leader| leader.payload.get()).collect())
+        (keys, payloads(leaders.as_slice()))
     }
 
     /// The payloads, in order.
     pub fn finish(self) -> Column {
-        self.leaders.into_sorted_vec().iter().map(|leader| leader.payload.get()).collect()
+        payloads(&self.leaders.into_sorted_vec())
     }
+}
+
+fn payloads(leaders: &[Leader]) -> Column {
+    let holes = leaders.iter().map(|leader| leader.holes.get()).collect();
+    Column::from_iter(leaders.iter().map(|leader| leader.payload.get())).with_holes(&holes)
 }
 
 impl Leader {
     fn memory_size(&self) -> usize {
-        size_of::<Self>() + self.key.len() + self.payload.heap_size()
+        size_of::<Self>() + self.key.len() + self.payload.heap_size() + self.holes.heap_size()
     }
 }
 

@@ -10,6 +10,6 @@ mod stage;
 
 pub use lookup::{GraphLookup, Lookup};
 pub use lower::{Node, Operation, ScanSpec, document_schema};
-pub use merge::{Merge, WhenMatched, WhenNotMatched};
+pub use merge::{Merge, WhenMatched, WhenNotMatched, is_id};
 pub use parse::{Failure, Template, check_stage, stages};
 pub use stage::{Action, CollectionStats, Origin, Pipeline, Slice, Source, Stage, Target};

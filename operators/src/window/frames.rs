@@ -83,7 +83,8 @@ impl Frames {
         Self { ends, of_rows: None, ..self.clone() }
     }
 
-    /// Reads the slider as it stands at each frame. Rows enter before others leave, as they do in MongoDB.
+    /// Reads the slider as it stands at each frame. As in MongoDB, rows enter before others leave, and those between two
+    /// frames pass through.
     #[inline]
     pub fn slide<S: Slider, T>(
         &self,
@@ -95,8 +96,11 @@ impl Frames {
             while firsts.next_if_eq(&&frame).is_some() {
                 slider.clear(std::mem::take(&mut held));
             }
-            (held.end.max(range.start)..range.end).for_each(|row| slider.add(row));
-            (held.start..held.end.min(range.start)).for_each(|row| slider.remove(row));
+            if held.is_empty() {
+                held = range.start..range.start;
+            }
+            (held.end..range.end).for_each(|row| slider.add(row));
+            (held.start..range.start).for_each(|row| slider.remove(row));
             held = range.clone();
             read(&mut slider, range)
         })

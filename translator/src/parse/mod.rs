@@ -107,6 +107,15 @@ impl Pipeline {
     }
 
     fn add(&mut self, mut action: Action, origin: Origin) {
+        // Whether a dropped field keeps its place may differ between the sides of a union, so each drops its own.
+        if matches!(&action, Action::Project(projection) if !projection.computes())
+            && let Some(Stage { action: Action::Union(other), .. }) = self.stages.last_mut()
+        {
+            other.add(action.clone(), origin);
+            let union = self.stages.pop();
+            self.add(action, origin);
+            return self.stages.extend(union);
+        }
         places::arrange(&mut self.stages, &mut action);
         self.stages.push(Stage::new(action, origin));
     }

@@ -25,6 +25,7 @@ fn reshapes(action: &Action) -> bool {
         Action::Redact(redact) => redact.may_descend(),
         Action::Group(_)
         | Action::BucketAuto(_)
+        | Action::Documents(_)
         | Action::Window(_)
         | Action::Unwind(_)
         | Action::Lookup(_)

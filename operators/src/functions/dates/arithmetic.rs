@@ -2,7 +2,7 @@
 
 use aggrow_document::{Column, Result, Value, ensure, error, fail};
 
-use super::options::{Check, Options, or_null, prepare, present, readable};
+use super::options::{Check, Options, operator, or_null, present, readable};
 use super::unit::{Unit, WeekStart};
 use super::zone::Zone;
 use super::{UTC, instant_or};
@@ -10,9 +10,9 @@ use crate::expression::operator::{Absent, Kernel, Named, Operator, Signature};
 use crate::expression::{Context, Expr, Scope};
 
 pub const OPERATORS: &[Operator] = &[
-    Operator::new("$dateAdd", SHIFT, Kernel::Prepared(prepare::<Shift<1>>)).stopping_at_null(),
-    Operator::new("$dateSubtract", SHIFT, Kernel::Prepared(prepare::<Shift<-1>>)).stopping_at_null(),
-    Operator::new("$dateDiff", DIFFERENCE, Kernel::Prepared(prepare::<Difference>)).stopping_at_null(),
+    operator::<Shift<1>>("$dateAdd", SHIFT),
+    operator::<Shift<-1>>("$dateSubtract", SHIFT),
+    operator::<Difference>("$dateDiff", DIFFERENCE),
     Operator::new("$currentDate", Signature::Custom(no_arguments), Kernel::Lazy(current_date)).infallible().volatile(),
 ];
 
@@ -32,7 +32,7 @@ struct Shift<const SIGN: i64>(Unit, Zone);
 
 impl<const SIGN: i64> Options for Shift<SIGN> {
     const OPERANDS: usize = 2;
-    const CHECKS: &[Check] = &[readable!(Unit::read), readable!(Zone::read)];
+    const CHECKS: &[Check] = &[readable!(2, Unit::read), readable!(3, Zone::read)];
 
     fn read(arguments: &[Value]) -> Result<Option<Self>> {
         or_null!(present(arguments[0]));
@@ -67,7 +67,7 @@ struct Difference(Unit, WeekStart, Zone);
 
 impl Options for Difference {
     const OPERANDS: usize = 2;
-    const CHECKS: &[Check] = &[readable!(Unit::read), readable!(WeekStart::read), readable!(Zone::read)];
+    const CHECKS: &[Check] = &[readable!(2, Unit::read), readable!(3, WeekStart::read), readable!(4, Zone::read)];
 
     fn read(arguments: &[Value]) -> Result<Option<Self>> {
         or_null!(present(arguments[0]).and(present(arguments[1])));

@@ -7,13 +7,14 @@ use aggrow_document::column::Data;
 use aggrow_document::{Column, Result, Value, ensure, error, fail};
 
 use super::UTC;
-use super::options::{check_constants, or_null, present, readable, with_all};
+use super::options::{fold_on_null, or_null, present, readable, with_all};
 use super::zone::Zone;
 use crate::expression::operator::{Absent, Kernel, Named, Operator, Prepared, Signature};
 use crate::expression::{Context, Expr, drivers};
 
 pub const OPERATORS: &[Operator] =
     &[Operator::new("$dateFromParts", Signature::Custom(parse_arguments), Kernel::Prepared(prepare))
+        .rewriting(|arguments, context| fold_on_null(arguments, &[readable!(ZONE, Zone::read)], context))
         .stopping_at_null()];
 
 const CIVIL: [&str; 3] = ["year", "month", "day"];
@@ -50,7 +51,6 @@ fn parse_arguments(name: &str, operand: Value, context: &Context) -> Result<Vec<
 }
 
 fn prepare(arguments: &[Expr], _: &Context) -> Result<Prepared> {
-    check_constants(arguments, ZONE, &[readable!(Zone::read)])?;
     let is_iso = arguments[8].as_constant().is_some_and(Value::is_truthy);
     let shared = arguments[ZONE].as_constant().and_then(|zone| Zone::read(zone).ok()?);
     Ok(with_all(arguments, move |columns, len| {

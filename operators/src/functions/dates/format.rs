@@ -35,8 +35,8 @@ struct Printer {
     zone: Zone,
 }
 
-fn prepare(arguments: &[Expr], _: &Context) -> Result<Prepared> {
-    check_constants(arguments, 2, &[readable!(Zone::read)])?;
+fn prepare(arguments: &[Expr], context: &Context) -> Result<Prepared> {
+    check_constants(arguments, &[readable!(2, Zone::read)], context)?;
     let options: Option<Vec<Value>> = arguments[2..].iter().map(Expr::as_constant).collect();
     let Some(printer) = options.and_then(|options| Printer::read(&options).ok()?) else {
         return Ok(Prepared::rows(|row, arena| print_row(Printer::read(&row[2..])?.as_ref(), row, arena)));

@@ -2,14 +2,14 @@
 
 use aggrow_document::{Column, Result, Value};
 
-use crate::expression::operator::Prepared;
+use crate::expression::operator::{Kernel, Operator, Prepared, Signature};
 use crate::expression::{Context, Expr, drivers};
 
 /// An operator's options, once they are read.
 pub trait Options: Copy + Send + Sync + 'static {
     /// How many arguments come before the options.
     const OPERANDS: usize;
-    /// What each option must pass before any document is read, if it is a constant.
+    /// What the constant options must pass before any document is read, in MongoDB's order.
     const CHECKS: &[Check];
 
     /// Reads all the arguments in MongoDB's order, and gives `None` at the first null.
@@ -19,12 +19,13 @@ pub trait Options: Copy + Send + Sync + 'static {
     fn apply(self, first: Value, last: Value) -> Result<Value<'static>>;
 }
 
-pub type Check = fn(Value) -> Result<()>;
+/// An argument's position, and its test.
+pub type Check = (usize, fn(Value) -> Result<()>);
 
 /// The check that an option can be read.
 macro_rules! readable {
-    ($read:expr) => {
-        |value| $read(value).map(drop)
+    ($position:expr, $read:expr) => {
+        ($position, |value| $read(value).map(drop))
     };
 }
 
@@ -39,22 +40,38 @@ macro_rules! or_null {
 }
 pub(super) use {or_null, readable};
 
-/// Checks the constants among the arguments from `first` on. A call that is all constants is simply evaluated.
-pub fn check_constants(arguments: &[Expr], first: usize, checks: &[Check]) -> Result<()> {
-    if arguments.iter().all(|argument| argument.as_constant().is_some()) {
-        return Ok(());
+/// Checks constant options up to the first that is null, and tells whether one is.
+///
+/// MongoDB's optimizer does so, but for a call that is all constants, which it simply evaluates.
+pub fn check_constants(arguments: &[Expr], checks: &[Check], context: &Context) -> Result<bool> {
+    if !context.is_optimized() || arguments.iter().all(|argument| argument.as_constant().is_some()) {
+        return Ok(false);
     }
-    arguments[first..].iter().zip(checks).try_for_each(|(argument, check)| argument.as_constant().map_or(Ok(()), check))
+    for &(position, check) in checks {
+        match arguments.get(position).and_then(Expr::as_constant) {
+            Some(option) if option.is_nullish() => return Ok(true),
+            option => option.map_or(Ok(()), check)?,
+        }
+    }
+    Ok(false)
+}
+
+/// Like [`check_constants`], for a call that a null option makes a constant null.
+pub fn fold_on_null(arguments: &mut [Expr], checks: &[Check], context: &Context) -> Result<()> {
+    if check_constants(arguments, checks, context)? {
+        arguments.fill(Expr::constant(Value::Null));
+    }
+    Ok(())
+}
+
+pub const fn operator<O: Options>(name: &'static str, signature: Signature) -> Operator {
+    Operator::new(name, signature, Kernel::Prepared(prepare::<O>))
+        .rewriting(|arguments, context| fold_on_null(arguments, O::CHECKS, context))
+        .stopping_at_null()
 }
 
 /// Reads constant options once and gives the operands to a typed loop. Other options are read row by row.
-pub fn prepare<O: Options>(arguments: &[Expr], _: &Context) -> Result<Prepared> {
-    check_constants(arguments, O::OPERANDS, O::CHECKS)?;
-    let is_null = |option: &Expr| option.as_constant().is_some_and(Value::is_nullish);
-    if arguments[O::OPERANDS..].iter().any(is_null) && arguments.iter().any(|argument| argument.as_constant().is_none())
-    {
-        return Ok(Prepared::columns(|_, len| Ok(Column::constant(Value::Null, len))));
-    }
+fn prepare<O: Options>(arguments: &[Expr], _: &Context) -> Result<Prepared> {
     let operands = std::iter::repeat_n(Some(Value::Date(0)), O::OPERANDS);
     let constants: Option<Vec<_>> = operands.chain(arguments[O::OPERANDS..].iter().map(Expr::as_constant)).collect();
     Ok(match constants.and_then(|constants| O::read(&constants).ok()?) {

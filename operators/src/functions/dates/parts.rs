@@ -4,7 +4,7 @@ use aggrow_document::calendar::Moment;
 use aggrow_document::column::Field;
 use aggrow_document::{Column, Kind, Result, Value, fail};
 
-use super::options::{check_constants, guard, readable};
+use super::options::{check_constants, fold_on_null, guard, readable};
 use super::zone::Zone;
 use super::{UTC, instant};
 use crate::expression::operator::{Absent, Kernel, Named, Operator, Prepared, Signature};
@@ -47,7 +47,7 @@ macro_rules! operator {
         Operator::new(
             $name,
             Signature::Custom(parse_arguments),
-            Kernel::Prepared(|arguments, _| one_part(arguments, $part)),
+            Kernel::Prepared(|arguments, context| one_part(arguments, $part, context)),
         )
         .guarded_by(1)
     };
@@ -88,8 +88,8 @@ fn parse_arguments(name: &str, operand: Value, context: &Context) -> Result<Vec<
     }
 }
 
-fn one_part(arguments: &[Expr], part: Part) -> Result<Prepared> {
-    check_constants(arguments, 1, &[readable!(Zone::read)])?;
+fn one_part(arguments: &[Expr], part: Part, context: &Context) -> Result<Prepared> {
+    check_constants(arguments, &[readable!(1, Zone::read)], context)?;
     Ok(Prepared::columns(move |columns: &[Column], _| part(&wall_clocks(&columns[0], columns.get(1))?)))
 }
 
@@ -140,6 +140,7 @@ fn read_flag(flag: Value) -> Result<Option<bool>> {
 
 /// A null zone keeps `iso8601` from being evaluated.
 fn guard_flag(arguments: &mut Vec<Expr>, context: &Context) -> Result<()> {
+    fold_on_null(arguments, &[readable!(1, Zone::read)], context)?;
     match arguments.as_mut_slice() {
         [_, zone, flag] if flag.can_fail() => guard(flag, (zone.clone(), "$gt", Value::Null), context),
         _ => Ok(()),
@@ -147,7 +148,6 @@ fn guard_flag(arguments: &mut Vec<Expr>, context: &Context) -> Result<()> {
 }
 
 fn all_parts(arguments: &[Expr], _: &Context) -> Result<Prepared> {
-    check_constants(arguments, 1, &[readable!(Zone::read)])?;
     let has_constant_options = arguments[1..].iter().all(|option| option.as_constant().is_some());
     let has_zone = arguments[1].as_constant().is_some_and(|zone| !zone.is_nullish());
     let is_plain = has_constant_options && has_zone && arguments[0].as_constant().is_none();

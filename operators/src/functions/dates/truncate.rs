@@ -3,14 +3,13 @@
 use aggrow_document::calendar::{MILLIS_PER_DAY, days_from_civil};
 use aggrow_document::{Result, Value, ensure, error, fail};
 
-use super::options::{Check, Options, or_null, prepare, present, readable};
+use super::options::{Check, Options, operator, or_null, present, readable};
 use super::unit::{Unit, WeekStart};
 use super::zone::Zone;
 use super::{UTC, instant_or};
-use crate::expression::operator::{Absent, Kernel, Named, Operator, Signature};
+use crate::expression::operator::{Absent, Named, Operator, Signature};
 
-pub const OPERATORS: &[Operator] =
-    &[Operator::new("$dateTrunc", SIGNATURE, Kernel::Prepared(prepare::<Bins>)).stopping_at_null()];
+pub const OPERATORS: &[Operator] = &[operator::<Bins>("$dateTrunc", SIGNATURE)];
 
 const SIGNATURE: Signature = Signature::Named(&Named {
     parameters: &[
@@ -48,7 +47,7 @@ fn read_size(size: Value) -> Result<Option<i64>> {
 impl Options for Bins {
     const OPERANDS: usize = 1;
     const CHECKS: &[Check] =
-        &[readable!(read_size), readable!(Unit::read), readable!(WeekStart::read), readable!(Zone::read)];
+        &[readable!(2, Unit::read), readable!(3, WeekStart::read), readable!(4, Zone::read), readable!(1, read_size)];
 
     fn read(arguments: &[Value]) -> Result<Option<Self>> {
         or_null!(present(arguments[0]));

@@ -19,6 +19,7 @@ pub const OPERATORS: &[Operator] = &[
         .rewriting(|sets, context| gather_constants("$setIntersection", sets, context)),
     Operator::new("$setDifference", Signature::exactly(2), Kernel::Collated(difference)),
     Operator::new("$setEquals", Signature::ANY, Kernel::Collated(are_equal))
+        .unfolded()
         .rewriting(|sets, context| check_equals(sets, context)),
     Operator::new("$setIsSubset", Signature::exactly(2), Kernel::Collated(is_subset))
         .rewriting(|pair, context| check_subset(pair, context)),

@@ -10,8 +10,7 @@ use aggrow_document::{Kind, Need, OwnedValue, Path, Result, Value, ensure};
 pub use series::Series;
 
 use crate::functions::dates::Unit;
-use crate::functions::scalars::arithmetic::add;
-
+use crate::functions::scalars::arithmetic::{add, subtract};
 use crate::sort::SortOrder;
 
 #[derive(Clone, Debug)]
@@ -63,6 +62,15 @@ impl Densify {
         match (self.unit, value) {
             (Some(unit), Value::Date(date)) => unit.add(date, self.step.get().as_whole().unwrap_or(1)).map(Value::Date),
             _ => add(value, self.step.get()),
+        }
+    }
+
+    fn before<'a>(&'a self, value: Value<'a>) -> Result<Value<'a>> {
+        match (self.unit, value) {
+            (Some(unit), Value::Date(date)) => {
+                unit.add(date, -self.step.get().as_whole().unwrap_or(1)).map(Value::Date)
+            }
+            _ => subtract(value, self.step.get()),
         }
     }
 }

@@ -5,7 +5,6 @@ use aggrow_document::order::{compare, equal};
 use aggrow_document::{Column, Name, Need, OwnedValue, Path, Result, Value, ensure};
 
 use super::{Densify, Extent};
-use crate::functions::scalars::arithmetic::subtract;
 use crate::group::index::Index;
 
 /// MongoDB's limit on the documents that one stage adds.
@@ -87,9 +86,10 @@ impl Series {
                 return Ok(());
             }
         }
-        if is_full && densify.unit.is_none() && equal(low, due.get()) && !equal(low, value) {
-            // MongoDB starts a late partition from a step before the lowest value, which shows in the type.
-            *due = densify.after(subtract(due.get(), densify.step.get())?)?.into();
+        if is_full && equal(low, due.get()) && !equal(low, value) {
+            // MongoDB starts a late partition from a step before the lowest value, which shows in a number's type,
+            // and in a day that the earlier month lacks.
+            *due = densify.after(densify.before(due.get())?)?.into();
         }
         self.added
             .add_while(densify, due, row, |due| is_before(due, value) && (high.is_missing() || is_before(due, high)))?;

@@ -7,13 +7,13 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 
-use aggrow_document::column::Mask;
+use aggrow_document::column::{Mask, rows_of};
 use aggrow_document::{Column, Kind, Need, Path, Result, code, ensure, error, fail};
 use aggrow_operators::expression::Scope;
 use aggrow_operators::join::{Hits, Index, Keys};
 use aggrow_operators::update::Author;
 use aggrow_storage::Collection;
-use aggrow_translator::{Action, Merge, Origin, ScanSpec, WhenMatched, WhenNotMatched};
+use aggrow_translator::{Action, Merge, Origin, ScanSpec, WhenMatched, WhenNotMatched, is_id};
 
 use super::table::{self, Table};
 use super::{bound, evaluate_all};
@@ -52,10 +52,6 @@ fn input_key(documents: &Column, path: &Path) -> Result<Keys> {
         );
     }
     Ok(key(documents, path))
-}
-
-fn is_id(path: &Path) -> bool {
-    matches!(&path[..], [name] if &**name == "_id")
 }
 
 impl Changes {
@@ -109,13 +105,15 @@ impl Changes {
 
     /// Applies to each document the input's rows for it, in order. A round takes one row for each that has any left.
     fn apply(&self, documents: Column, changes: &[&[u32]]) -> Result<Column> {
-        let mut positions: Vec<u32> = (0..documents.len() as u32).collect();
-        let (mut open, mut round) = (positions.clone(), 0);
-        open.retain(|&row| !changes[row as usize].is_empty());
-        if open.is_empty() {
+        let is_open: Mask = changes.iter().map(|rows| !rows.is_empty()).collect();
+        if !is_open.has_true() {
             return Ok(documents);
         }
-        let (mut current, mut count, mut parts) = (documents.take(&open), documents.len() as u32, vec![documents]);
+        let (mut open, mut current, mut round) = (rows_of(&is_open), documents.filter(&is_open), 0);
+        let (mut positions, mut count) = (vec![0; documents.len()], 0);
+        let mut settle = |row: u32| (positions[row as usize], count) = (count, count + 1);
+        rows_of(&!&is_open).into_iter().for_each(&mut settle);
+        let mut parts = vec![documents.filter(&!&is_open)];
         while !open.is_empty() {
             let rows: Vec<u32> = open.iter().map(|&row| changes[row as usize][round]).collect();
             current = self
@@ -124,9 +122,10 @@ impl Changes {
                 .map_err(|error| self.merger.origin.blame(error))?;
             round += 1;
             let is_done: Mask = open.iter().map(|&row| changes[row as usize].len() == round).collect();
-            for row in open.extract_if(.., |&mut row| changes[row as usize].len() == round) {
-                (positions[row as usize], count) = (count, count + 1);
+            if round == 1 && current.len() == documents.len() && !is_done.has_false() {
+                return Ok(current);
             }
+            open.extract_if(.., |&mut row| changes[row as usize].len() == round).for_each(&mut settle);
             parts.extend(is_done.has_true().then(|| current.filter(&is_done).compacted()));
             current = current.filter(&!&is_done);
         }

@@ -59,8 +59,8 @@ struct Reader {
     zone: Option<Zone>,
 }
 
-fn prepare(arguments: &[Expr], _: &Context) -> Result<Prepared> {
-    check_constants(arguments, 4, &[readable!(Zone::read)])?;
+fn prepare(arguments: &[Expr], context: &Context) -> Result<Prepared> {
+    check_constants(arguments, &[readable!(4, Zone::read)], context)?;
     let options: Option<Vec<Value>> = arguments[4..].iter().map(Expr::as_constant).collect();
     Ok(match options.and_then(|options| Reader::new(&options).ok()) {
         Some(reader) => Prepared::rows(move |row, _| reader.read(row)),

@@ -43,10 +43,20 @@ fn fits(document: Document, levels: usize) -> bool {
     document.as_bytes().len() < LEVEL_BYTES * levels || document.values().all(fits_within)
 }
 
+/// The documents as BSON, each of them [`storable`].
 pub fn with_ids(documents: &Column) -> Result<Column> {
-    let (mut stored, mut scratch) = (Builder::with_capacity(documents.len()), Vec::new());
-    for document in documents.values().iter() {
-        let Value::Document(document) = document else { unreachable!("every stage gives documents") };
+    let (values, mut scratch) = (documents.values(), Vec::new());
+    let documents = values.iter().map(|value| match value {
+        Value::Document(document) => document,
+        _ => unreachable!("every stage gives documents"),
+    });
+    let starts_with_id = |document: Document| document.fields().next().is_some_and(|(name, _)| name == b"_id");
+    if documents.clone().all(starts_with_id) {
+        documents.into_iter().try_for_each(|document| storable(document, &mut scratch).map(drop))?;
+        return Ok(values.into_column());
+    }
+    let mut stored = Builder::with_capacity(documents.len());
+    for document in documents {
         stored.push(Value::Document(storable(document, &mut scratch)?));
     }
     Ok(stored.finish())

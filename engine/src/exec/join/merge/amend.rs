@@ -14,8 +14,9 @@ fn pairwise(
     new: &Column,
     mut revise: impl FnMut(Document, Document) -> Result<Revision>,
 ) -> Result<Column> {
-    let mut results = Builder::with_capacity(old.len());
-    for (old, new) in old.values().iter().map(as_document).zip(new.values().iter().map(as_document)) {
+    let (mut results, old) = (Builder::with_capacity(old.len()), old.values());
+    results.reserve_bytes(old.iter().map(|old| as_document(old).as_bytes().len()).sum::<usize>() * 9 / 8);
+    for (old, new) in old.iter().map(as_document).zip(new.values().iter().map(as_document)) {
         results.push(Value::Document(revise(old, new)?.as_deref().map_or(old, Document::new)));
     }
     Ok(results.finish())

@@ -81,7 +81,7 @@ impl Kind {
     }
 
     /// The type's place in the sort order. Types of one rank compare by value.
-    #[inline]
+    #[inline(always)]
     pub fn rank(self) -> u8 {
         match self {
             Self::MinKey => 1,

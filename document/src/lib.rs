@@ -21,7 +21,7 @@ mod value;
 pub mod write;
 
 pub use column::Column;
-pub use decimal::{Decimal, Rounding};
+pub use decimal::{Decimal, Rounding, Scale};
 pub use error::{Error, Result, code};
 pub use kind::Kind;
 pub use need::Need;

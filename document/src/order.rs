@@ -3,7 +3,7 @@
 use std::cmp::Ordering;
 
 use crate::raw::split_string;
-use crate::{Decimal, Document, Rounding, Value};
+use crate::{Decimal, Document, Value};
 
 /// Compares by type rank and then by value. Numbers compare exactly across types, and NaN is the lowest.
 #[inline(always)]
@@ -13,45 +13,50 @@ pub fn compare(a: Value, b: Value) -> Ordering {
         (Value::Int(a), Value::Long(b)) => i64::from(a).cmp(&b),
         (Value::Long(a), Value::Int(b)) => a.cmp(&b.into()),
         (Value::Long(a), Value::Long(b)) | (Value::Date(a), Value::Date(b)) => a.cmp(&b),
-        (Value::Double(a), Value::Double(b)) => compare_floats(a, b, f64::is_nan),
-        (Value::Double(a), Value::Int(b)) => compare_floats(a, b.into(), f64::is_nan),
-        (Value::Int(a), Value::Double(b)) => compare_floats(a.into(), b, f64::is_nan),
+        (Value::Double(a), Value::Double(b)) => compare_floats(a, b),
+        (Value::Double(a), Value::Int(b)) => compare_floats(a, b.into()),
+        (Value::Int(a), Value::Double(b)) => compare_floats(a.into(), b),
         (Value::Long(a), Value::Double(b)) => compare_long_to_double(a, b),
         (Value::Double(a), Value::Long(b)) => compare_long_to_double(b, a).reverse(),
         (Value::String(a), Value::String(b)) => a.cmp(b),
-        _ => compare_uncommon(a, b),
+        _ => a.kind().rank().cmp(&b.kind().rank()).then_with(|| compare_uncommon(a, b)),
     }
 }
 
-#[inline]
+#[inline(always)]
 pub fn equal(a: Value, b: Value) -> bool {
-    compare(a, b).is_eq()
+    if let (Value::String(a), Value::String(b)) = (a, b) { a == b } else { compare(a, b).is_eq() }
 }
 
 #[inline(always)]
-fn compare_floats<T: PartialOrd + Copy>(a: T, b: T, is_nan: fn(T) -> bool) -> Ordering {
+fn compare_floats(a: f64, b: f64) -> Ordering {
     // Written without branches, so that loops over it vectorise.
-    let (a_is_nan, b_is_nan) = (is_nan(a), is_nan(b));
+    let (a_is_nan, b_is_nan) = (a.is_nan(), b.is_nan());
     ((a > b) | (b_is_nan & !a_is_nan)).cmp(&((a < b) | (a_is_nan & !b_is_nan)))
 }
 
 #[inline]
 fn compare_long_to_double(long: i64, double: f64) -> Ordering {
     // If the long rounds to the double, the double is whole and an i128 holds both exactly.
-    compare_floats(long as f64, double, f64::is_nan).then_with(|| i128::from(long).cmp(&(double as i128)))
+    compare_floats(long as f64, double).then_with(|| i128::from(long).cmp(&(double as i128)))
+}
+
+#[inline]
+fn compare_decimals(a: Decimal, b: Decimal) -> Ordering {
+    a.partial_cmp(&b).unwrap_or_else(|| b.is_nan().cmp(&a.is_nan()))
 }
 
 fn compare_decimal_to_double(decimal: Decimal, double: f64) -> Ordering {
     // Widening a double is slow, and moves it too little to pass a decimal that is nearer to another double.
-    compare_floats(decimal.to_f64(Rounding::HalfEven), double, f64::is_nan)
-        .then_with(|| compare_floats(decimal, Decimal::from_f64(double), Decimal::is_nan))
+    compare_floats(decimal.to_f64(), double).then_with(|| decimal.compare_to_nearest(double).unwrap_or(Ordering::Equal))
 }
 
+/// The values have the same rank.
 fn compare_uncommon(a: Value, b: Value) -> Ordering {
-    a.kind().rank().cmp(&b.kind().rank()).then_with(|| match (a, b) {
+    match (a, b) {
         (Value::Decimal(a), Value::Double(b)) => compare_decimal_to_double(a, b),
         (Value::Double(a), Value::Decimal(b)) => compare_decimal_to_double(b, a).reverse(),
-        (Value::Decimal(_), _) | (_, Value::Decimal(_)) => compare_floats(widen(a), widen(b), Decimal::is_nan),
+        (Value::Decimal(_), _) | (_, Value::Decimal(_)) => compare_decimals(widen(a), widen(b)),
         (Value::String(a) | Value::Symbol(a), Value::String(b) | Value::Symbol(b)) => a.cmp(b),
         (Value::Code(a), Value::Code(b)) => a.cmp(b),
         (Value::Document(a), Value::Document(b)) | (Value::Array(a), Value::Array(b)) => compare_documents(a, b),
@@ -66,7 +71,7 @@ fn compare_uncommon(a: Value, b: Value) -> Ordering {
             a.cmp(b).then_with(|| compare_documents(Document::new(a_scope), Document::new(b_scope)))
         }
         _ => Ordering::Equal,
-    })
+    }
 }
 
 /// A number as the decimal that it is compared as.
@@ -78,6 +83,9 @@ pub(crate) fn widen(number: Value) -> Decimal {
 }
 
 fn compare_documents(a: Document, b: Document) -> Ordering {
+    if a.as_bytes() == b.as_bytes() {
+        return Ordering::Equal;
+    }
     let (mut a, mut b) = (a.fields(), b.fields());
     loop {
         let order = match (a.next(), b.next()) {
@@ -101,7 +109,8 @@ mod tests {
         let mut random = fastrand::Rng::with_seed(5);
         let edges = [0.0, -0.0, 0.1, 5e-324, f64::MAX, f64::INFINITY, f64::NEG_INFINITY, f64::NAN];
         let extremes = ["1E-400", "-1E-400", "1E+400", "-1E+400", "NaN", "Infinity", "0"].map(Decimal::from_digits);
-        for double in edges.into_iter().chain((0..500).map(|_| f64::from_bits(random.u64(..)))) {
+        let cents = (-300..300).map(|cents| f64::from(cents) / 100.0);
+        for double in edges.into_iter().chain(cents).chain((0..500).map(|_| f64::from_bits(random.u64(..)))) {
             let near = [double.next_down(), double, double.next_up()].map(Decimal::from_f64);
             let between = [(near[0] + near[1]) / Decimal::from(2), Decimal::from_f64_to_15_digits(double)];
             for decimal in near.into_iter().chain(between).chain(extremes).map(Value::Decimal) {

@@ -2,7 +2,7 @@
 
 use crate::order::{compare, widen};
 use crate::raw::split_string;
-use crate::{Document, Rounding, Value};
+use crate::{Document, Value};
 
 /// Appends the value's key. No key is a prefix of another, so keys can be joined and inverted.
 #[inline]
@@ -74,12 +74,7 @@ fn append_body(out: &mut Vec<u8>, value: Value) {
 fn append_number(out: &mut Vec<u8>, number: Value) {
     let nearest = number.as_f64().unwrap_or_default();
     let order = compare(number, Value::Double(nearest));
-    let floor = match number {
-        _ if order.is_eq() => nearest,
-        Value::Decimal(number) => number.to_f64(Rounding::Down),
-        _ if order.is_lt() => nearest.next_down(),
-        _ => nearest,
-    };
+    let floor = if order.is_lt() { nearest.next_down() } else { nearest };
     out.extend_from_slice(&of_double(floor).to_be_bytes());
     out.push(order.is_ne().into());
     if order.is_ne() {

@@ -51,7 +51,7 @@ impl<'a> Regex<'a> {
 }
 
 impl<'a> Value<'a> {
-    #[inline]
+    #[inline(always)]
     pub fn kind(self) -> Kind {
         match self {
             Self::Missing => Kind::Missing,
@@ -239,7 +239,7 @@ impl<'a> Value<'a> {
     pub fn as_f64(self) -> Option<f64> {
         match self {
             Self::Double(number) => Some(number),
-            Self::Decimal(number) => Some(number.to_f64(crate::Rounding::HalfEven)),
+            Self::Decimal(number) => Some(number.to_f64()),
             _ => self.as_integer().map(|number| number as f64),
         }
     }

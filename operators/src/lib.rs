@@ -1,6 +1,7 @@
 //! What MongoDB's expressions, query operators, accumulators and stages mean, over columns.
 
 pub mod bucket;
+mod choices;
 pub mod collation;
 mod comparison;
 pub mod expression;

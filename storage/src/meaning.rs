@@ -3,7 +3,7 @@
 use aggrow_document::calendar::MILLIS_PER_DAY;
 use aggrow_document::column::{Builder, Mask, ScalarBuffer, Spans};
 use aggrow_document::text::{self, Purpose};
-use aggrow_document::{Column, Decimal, Document, Kind, Result, Value, code, ensure, error};
+use aggrow_document::{Column, Decimal, Document, Kind, Result, Scale, Value, code, ensure, error};
 use arrow_buffer::i256;
 
 use crate::corrupt;
@@ -92,6 +92,7 @@ impl Meaning {
         match self {
             Self::Date(unit) => Column::dates(unit.to_millis(numbers)),
             Self::Time(unit) => Column::longs(unit.to_millis(numbers)),
+            Self::Decimal { scale } if let Some(scale) = Scale::new(scale) => Column::decimals(numbers, scale),
             Self::Decimal { scale } => numbers.iter().map(|&units| decimal(units.into(), scale)).collect(),
             Self::Unsigned if numbers.iter().any(|&bits| bits < 0) => {
                 let value = |&bits: &i64| if bits < 0 { decimal((bits as u64).into(), 0) } else { Value::Long(bits) };
@@ -123,6 +124,7 @@ impl Meaning {
                 let widen = |bytes: &[u8]| half::f16::from_le_bytes([bytes[0], bytes[1]]).to_f64();
                 Column::doubles(sized(values, 2)?.iter().map(widen).collect::<Vec<_>>())
             }
+            Self::Decimal { .. } if let Some(units) = big_endian_longs(&values) => self.convert_longs(units.into()),
             Self::Decimal { scale } => values
                 .iter()
                 .map(|bytes| big_endian_decimal(bytes, scale).map(Value::Decimal))
@@ -167,6 +169,19 @@ fn int96_millis(bytes: &[u8]) -> i64 {
     let nanos = i64::from_le_bytes(std::array::from_fn(|index| bytes[index]));
     let day = i32::from_le_bytes(std::array::from_fn(|index| bytes[8 + index]));
     (i64::from(day) - JULIAN_DAY_OF_1970) * MILLIS_PER_DAY + nanos / 1_000_000
+}
+
+/// `None` if any is too large.
+fn big_endian_longs(values: &Spans) -> Option<Vec<i64>> {
+    let mut longs = vec![0; values.len()];
+    for (long, (window, len)) in longs.iter_mut().zip(values.windows()) {
+        let unused_bits = 8 * 16usize.checked_sub(len).filter(|_| len > 0)?;
+        let padded = || std::array::from_fn(|at| window.get(at).copied().unwrap_or_default());
+        *long = (i128::from_be_bytes(window.first_chunk().map_or_else(padded, |bytes| *bytes)) >> unused_bits)
+            .try_into()
+            .ok()?;
+    }
+    Some(longs)
 }
 
 fn big_endian_decimal(bytes: &[u8], scale: i32) -> Result<Decimal> {

@@ -101,7 +101,7 @@ impl<'a> FromIterator<Value<'a>> for Column {
 
 impl Column {
     /// A column of BSON payloads, typed if nearly all but the null and missing ones have one common type.
-    pub(super) fn dynamic(kinds: Vec<u8>, payloads: Spans) -> Self {
+    pub fn dynamic(kinds: Vec<u8>, payloads: Spans) -> Self {
         const NULL: u8 = Kind::Null as u8;
         let len = kinds.len();
         let is_gap = |kind: u8| kind == Kind::Missing as u8 || kind == NULL;
@@ -120,6 +120,7 @@ impl Column {
             Kind::Int => Some(Self::ints(read_numbers(&payloads, i32::from_le_bytes))),
             Kind::Long => Some(Self::longs(read_numbers(&payloads, i64::from_le_bytes))),
             Kind::Double => Some(Self::doubles(read_numbers(&payloads, f64::from_le_bytes))),
+            Kind::Decimal => Self::decimals_among(&kinds, &payloads),
             Kind::Date => Some(Self::dates(read_numbers(&payloads, i64::from_le_bytes))),
             Kind::String => Some(Self::strings(unframe_strings(&payloads))),
             _ => None,

@@ -49,7 +49,9 @@ impl Column {
     #[must_use]
     pub fn compacted(&self) -> Self {
         match self.data {
-            Data::Bool(_) | Data::Int(_) | Data::Long(_) | Data::Double(_) | Data::Date(_) => self.clone(),
+            Data::Bool(_) | Data::Int(_) | Data::Long(_) | Data::Double(_) | Data::Decimal(..) | Data::Date(_) => {
+                self.clone()
+            }
             _ => Self::concat(std::slice::from_ref(self)),
         }
     }
@@ -86,6 +88,10 @@ impl Column {
             Data::Int(_) => Self::ints(join_numbers(each!(parts, Data::Int), len)),
             Data::Long(_) => Self::longs(join_numbers(each!(parts, Data::Long), len)),
             Data::Double(_) => Self::doubles(join_numbers(each!(parts, Data::Double), len)),
+            &Data::Decimal(_, scale) => {
+                let units = parts.iter().filter_map(|part| Some(part.units()?.0));
+                Self::decimals(join_numbers(units, len), scale)
+            }
             Data::Date(_) => Self::dates(join_numbers(each!(parts, Data::Date), len)),
             Data::String(_) => Self::strings(Spans::concat(each!(parts, Data::String))),
             Data::Lists(_) => {
@@ -134,8 +140,9 @@ impl Column {
             _ if self.filled_kind() != model.filled_kind() => return None,
             (Data::Constant(value), _) => {
                 let single = Self::from_iter([value.get()]);
-                return single.is_typed().then(|| single.take(&vec![0; self.len]));
+                return single.is_typed().then(|| single.take(&vec![0; self.len]))?.laid_out_like(model);
             }
+            (Data::Decimal(_, ours), Data::Decimal(_, theirs)) if ours != theirs => return None,
             _ => return Some(self.clone()),
         };
         let blank = match &model.data {
@@ -169,6 +176,9 @@ impl Column {
             codes.truncate(mask.len());
             return Self::dictionary(codes, Entries::new(&Self::from_iter([unmarked, marked])));
         }
+        if marked.as_constant().is_some() {
+            return Self::merge(&!mask, unmarked, marked);
+        }
         let gap = [Gap::Missing, Gap::Null].into_iter().find(|gap| unmarked.kind() == Some(gap.value().kind()));
         let are_exceptions = unmarked.len * ROWS_PER_EXCEPTION <= mask.len()
             && (marked.kind().is_none() || unmarked.kind() != marked.kind());
@@ -183,6 +193,13 @@ impl Column {
             && dictionary.is_worth_a_pass()
         {
             return dictionary.entries().spread(dictionary.codes().clone(), mask, gap);
+        }
+        if let (Data::Dictionary(dictionary), Some(_)) = (&marked.data, unmarked.as_constant())
+            && let entries = dictionary.entries().column()
+            && entries.len <= marked.len
+        {
+            let codes = spread(dictionary.codes(), mask, entries.len as u32);
+            return Self::dictionary(codes, Entries::new(&entries.followed_by(&unmarked.slice(0, 1))));
         }
         if let (Data::Dictionary(dictionary), true) = (&marked.data, are_exceptions)
             && dictionary.entries().column().len <= marked.len

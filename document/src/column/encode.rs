@@ -57,6 +57,7 @@ impl Column {
             Data::Int(numbers) => put(Kind::Int, &numbers[row].to_le_bytes()),
             Data::Long(numbers) => put(Kind::Long, &numbers[row].to_le_bytes()),
             Data::Double(numbers) => put(Kind::Double, &numbers[row].to_le_bytes()),
+            Data::Decimal(units, scale) => put(Kind::Decimal, &scale.of(units[row]).to_bytes()),
             Data::Date(millis) => put(Kind::Date, &millis[row].to_le_bytes()),
             Data::Bool(flags) => put(Kind::Bool, &[flags.value(row).into()]),
             Data::Dynamic(kinds, payloads) => put(Kind::from_byte(kinds[row]), payloads.get(row)),

@@ -38,7 +38,7 @@ impl Column {
 
     /// Both columns end to end, in the layout of the first if it has one, however many the others are.
     pub(super) fn followed_by(&self, others: &Self) -> Self {
-        if !self.is_typed() || self.is_nested() || self.kind().is_none() {
+        if !self.is_typed() || self.is_nested() || self.kind().is_none_or(|kind| Some(kind) == others.kind()) {
             return Self::concat(&[self.clone(), others.clone()]);
         }
         let (own, all) = (self.len as u32, self.len + others.len);

@@ -8,7 +8,7 @@ use super::documents::Base;
 use super::gaps::Exceptions;
 use super::places::Place;
 use super::{Column, Data, Documents, Entries, Field, Gaps, Lists, Mask, Spans};
-use crate::{Kind, Value};
+use crate::{Kind, Scale, Value};
 
 const CONSTANT: u8 = 0x80;
 const DICTIONARY: u8 = 0x81;
@@ -67,6 +67,10 @@ impl Writer<'_> {
             Data::Int(numbers) => self.0.extend_from_slice(numbers.inner()),
             Data::Long(numbers) | Data::Date(numbers) => self.0.extend_from_slice(numbers.inner()),
             Data::Double(numbers) => self.0.extend_from_slice(numbers.inner()),
+            Data::Decimal(units, scale) => {
+                self.0.extend_from_slice(units.inner());
+                self.0.push(scale.digits() as u8);
+            }
             Data::String(strings) => self.spans(strings),
             Data::Documents(documents) => {
                 self.number(documents.fields.len());
@@ -160,6 +164,10 @@ impl Reader<'_> {
             (_, Kind::Long) => Data::Long(self.numbers(len, i64::from_ne_bytes).into()),
             (_, Kind::Date) => Data::Date(self.numbers(len, i64::from_ne_bytes).into()),
             (_, Kind::Double) => Data::Double(self.numbers(len, f64::from_ne_bytes).into()),
+            (_, Kind::Decimal) => {
+                let units = self.numbers(len, i64::from_ne_bytes);
+                Data::Decimal(units.into(), Scale::new(self.byte().into()).unwrap_or_default())
+            }
             (_, Kind::String) => Data::String(self.spans(len)),
             (_, Kind::Array) => Data::Lists(Lists::new(self.offsets::<u32>(len), self.column())),
             _ => Data::Documents(Arc::new(Documents {

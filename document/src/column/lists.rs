@@ -22,6 +22,13 @@ impl Lists {
         Self { offsets, elements: Arc::new(elements) }
     }
 
+    /// A list for each of `len` rows, of that row's values in all the columns.
+    pub fn across(columns: &[Column], len: usize) -> Self {
+        let (len, width) = (len as u32, columns.len() as u32);
+        let by_row: Vec<u32> = (0..len).flat_map(|row| (0..width).map(move |column| column * len + row)).collect();
+        Self::new((0..=len).map(|row| row * width).collect::<Vec<_>>(), Column::concat(columns).take(&by_row))
+    }
+
     pub fn rows(&self) -> usize {
         self.offsets.len() - 1
     }

@@ -3,6 +3,7 @@
 mod builder;
 mod combine;
 mod copy;
+mod decimals;
 mod dictionary;
 mod documents;
 mod encode;
@@ -32,7 +33,7 @@ pub use select::{filter_bits, gather, ranks, rows_of, take_bits};
 pub use spans::Spans;
 pub use values::Values;
 
-use crate::{Kind, OwnedValue, Value};
+use crate::{Kind, OwnedValue, Scale, Value};
 
 /// One value for each row of a batch. Cloning shares the buffers.
 #[derive(Clone, Debug)]
@@ -53,6 +54,7 @@ pub enum Data {
     Int(ScalarBuffer<i32>),
     Long(ScalarBuffer<i64>),
     Double(ScalarBuffer<f64>),
+    Decimal(ScalarBuffer<i64>, Scale),
     Date(ScalarBuffer<i64>),
     String(Spans),
     Documents(Arc<Documents>),
@@ -149,6 +151,7 @@ impl Column {
             Data::Int(_) => Kind::Int,
             Data::Long(_) => Kind::Long,
             Data::Double(_) => Kind::Double,
+            Data::Decimal(..) => Kind::Decimal,
             Data::Date(_) => Kind::Date,
             Data::String(_) => Kind::String,
             Data::Documents(_) => Kind::Document,
@@ -164,7 +167,7 @@ impl Column {
             Data::Dynamic(_, payloads) => self.len + payloads.memory_size(),
             Data::Bool(_) => self.len / 8,
             Data::Int(_) => 4 * self.len,
-            Data::Long(_) | Data::Double(_) | Data::Date(_) => 8 * self.len,
+            Data::Long(_) | Data::Double(_) | Data::Decimal(..) | Data::Date(_) => 8 * self.len,
             Data::String(strings) => strings.memory_size(),
             Data::Documents(documents) => documents.columns().map(Self::memory_size).sum(),
             Data::Lists(lists) => 4 * self.len + lists.elements().memory_size(),

@@ -43,6 +43,7 @@ impl Column {
             Data::Int(numbers) => Self::ints(spread(numbers, marked, numbers[0])),
             Data::Long(numbers) => Self::longs(spread(numbers, marked, numbers[0])),
             Data::Double(numbers) => Self::doubles(spread(numbers, marked, numbers[0])),
+            Data::Decimal(units, scale) => Self::decimals(spread(units, marked, units[0]), *scale),
             Data::Date(millis) => Self::dates(spread(millis, marked, millis[0])),
             Data::String(strings) => {
                 // A gap is an empty string after the one before it, which keeps them in order.

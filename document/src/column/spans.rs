@@ -78,7 +78,8 @@ impl Spans {
         &self.bytes
     }
 
-    pub(super) fn take(&self, rows: &[u32]) -> Self {
+    #[must_use]
+    pub fn take(&self, rows: &[u32]) -> Self {
         Self {
             starts: gather(&self.starts, rows).into(),
             ends: gather(&self.ends, rows).into(),

@@ -62,6 +62,7 @@ impl Column {
             Data::Int(numbers) => Value::Int(numbers[row]),
             Data::Long(numbers) => Value::Long(numbers[row]),
             Data::Double(numbers) => Value::Double(numbers[row]),
+            Data::Decimal(units, scale) => Value::Decimal(scale.of(units[row])),
             Data::Date(millis) => Value::Date(millis[row]),
             Data::String(strings) => Value::String(strings.get(row)),
             Data::Documents(_) => Value::Document(Document::EMPTY),
@@ -135,7 +136,9 @@ impl Column {
             Data::Double(numbers) => Self::pack(numbers, |number| test(Value::Double(number))),
             Data::Date(millis) => Self::pack(millis, |millis| test(Value::Date(millis))),
             Data::String(strings) => Mask::collect_bool(self.len, |row| test(Value::String(strings.get(row)))),
-            Data::Dynamic(..) | Data::Dictionary(_) => Mask::collect_bool(self.len, |row| test(self.scalar(row))),
+            Data::Decimal(..) | Data::Dynamic(..) | Data::Dictionary(_) => {
+                Mask::collect_bool(self.len, |row| test(self.scalar(row)))
+            }
         };
         self.patch_gaps(results, test)
     }
@@ -158,6 +161,7 @@ impl Column {
             Data::Int(numbers) => numbers.iter().map(|&number| word(Value::Int(number))).collect(),
             Data::Long(numbers) => numbers.iter().map(|&number| word(Value::Long(number))).collect(),
             Data::Double(numbers) => numbers.iter().map(|&number| word(Value::Double(number))).collect(),
+            Data::Decimal(units, scale) => units.iter().map(|&units| word(Value::Decimal(scale.of(units)))).collect(),
             Data::Date(millis) => millis.iter().map(|&millis| word(Value::Date(millis))).collect(),
             Data::String(strings) => strings.iter().map(|text| word(Value::String(text))).collect(),
             Data::Dynamic(kinds, ids) if kinds.iter().all(|&kind| kind == Kind::ObjectId as u8) => {
@@ -175,7 +179,7 @@ impl Column {
         words
     }
 
-    fn patch_gaps(&self, results: Mask, test: impl Fn(Value) -> bool) -> Mask {
+    pub(super) fn patch_gaps(&self, results: Mask, test: impl Fn(Value) -> bool) -> Mask {
         match &self.gaps {
             Some(gaps) => gaps.patch(&results, &test),
             None => results,

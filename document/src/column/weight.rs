@@ -18,7 +18,7 @@ impl Column {
             Data::Dynamic(_, spans) | Data::String(spans) => spans.weight_of(rows.clone()),
             Data::Bool(_) => rows.len(),
             Data::Int(_) => 4 * rows.len(),
-            Data::Long(_) | Data::Double(_) | Data::Date(_) => 8 * rows.len(),
+            Data::Long(_) | Data::Double(_) | Data::Decimal(..) | Data::Date(_) => 8 * rows.len(),
             Data::Documents(documents) => {
                 rows.len() + documents.columns().map(|column| column.weight_of(rows.clone())).sum::<usize>()
             }
@@ -92,7 +92,9 @@ impl Dictionary {
             {
                 weight * codes.len()
             }
-            Data::Int(_) | Data::Long(_) | Data::Double(_) | Data::Date(_) if entries.kind().is_some() => {
+            Data::Int(_) | Data::Long(_) | Data::Double(_) | Data::Decimal(..) | Data::Date(_)
+                if entries.kind().is_some() =>
+            {
                 8 * codes.len()
             }
             Data::String(strings) if entries.kind().is_some() => {

@@ -1,5 +1,7 @@
 //! Conversions between doubles and decimals.
 
+use std::cmp::Ordering;
+
 use dfp_number_sys::bid128_000 as bid;
 
 use super::{Decimal, Rounding};
@@ -27,7 +29,10 @@ impl Decimal {
 
     /// The nearest decimal, with no more fraction digits than it needs.
     pub fn from_f64(number: f64) -> Self {
-        if !number.is_finite() || number == 0.0 {
+        if number == 0.0 {
+            return Self::from_parts(number.is_sign_negative(), 0, 0);
+        }
+        if !number.is_finite() {
             return Self::from_digits(&number.to_string());
         }
         let (mut coefficient, mut exponent) = Self::from_digits(&format!("{number:.33e}")).parts();
@@ -41,8 +46,22 @@ impl Decimal {
         Self::from_parts(number < 0.0, coefficient, exponent)
     }
 
-    pub fn to_f64(self, rounding: Rounding) -> f64 {
-        bid::bid128_to_binary64(self.into(), rounding as u32, &mut 0)
+    /// The nearest double.
+    #[inline]
+    pub fn to_f64(self) -> f64 {
+        match self.to_ratio() {
+            Some((numerator, denominator)) => numerator / denominator,
+            None => bid::bid128_to_binary64(self.into(), Rounding::HalfEven as u32, &mut 0),
+        }
+    }
+
+    /// How it compares with the double that is nearest to it, once that is widened to a decimal.
+    pub(crate) fn compare_to_nearest(self, nearest: f64) -> Option<Ordering> {
+        match self.to_ratio() {
+            // So short a number differs from a double, if at all, well within the 34 digits of widening.
+            Some((numerator, denominator)) => nearest.mul_add(-denominator, numerator).partial_cmp(&0.0),
+            None => self.partial_cmp(&Self::from_f64(nearest)),
+        }
     }
 }
 

@@ -2,11 +2,13 @@
 
 mod doubles;
 mod functions;
+mod units;
 
 use std::cmp::Ordering;
 use std::fmt;
 
 use dfp_number_sys::{self as dfp, BID128, bid128_000 as bid};
+pub use units::Scale;
 
 /// An IEEE 754 decimal of 34 digits. It compares by value, so `2.50` equals `2.5`.
 #[derive(Clone, Copy, Debug)]
@@ -22,6 +24,7 @@ pub enum Rounding {
 }
 
 const EXPONENT_BIAS: i32 = 6176;
+const MAX_EXPONENT: i32 = 6111;
 const COEFFICIENT_BITS: u32 = 113;
 const COEFFICIENT_LIMIT: u128 = 10u128.pow(34);
 
@@ -39,6 +42,7 @@ impl Decimal {
     }
 
     /// `coefficient` times ten to the `exponent`. Both must be in the type's range.
+    #[inline]
     pub const fn from_parts(negative: bool, coefficient: u128, exponent: i32) -> Self {
         let exponent = (exponent + EXPONENT_BIAS) as u128;
         Self(((negative as u128) << 127 | exponent << COEFFICIENT_BITS | coefficient).to_le_bytes())
@@ -80,6 +84,9 @@ impl Decimal {
 
     /// The whole number it rounds to, if that fits a long.
     pub fn to_i64(self, rounding: Rounding) -> Option<i64> {
+        if let Some((units, scale)) = self.to_units() {
+            return Some(scale.round(units, Scale::default(), rounding));
+        }
         let mut flags = 0;
         let whole = bid::bid128_round_integral_exact(self.into(), rounding as u32, &mut 0);
         let whole = bid::bid128_to_int64_int(whole, &mut flags);
@@ -89,7 +96,20 @@ impl Decimal {
     /// The same number with the given exponent, or NaN if that takes more than 34 digits.
     #[must_use]
     pub fn quantize(self, exponent: i32, rounding: Rounding) -> Self {
-        bid::bid128_quantize(self.into(), Self::from_parts(false, 1, exponent).into(), rounding as u32, &mut 0).into()
+        self.quantize_units(exponent, rounding).unwrap_or_else(|| {
+            let unit = Self::from_parts(false, 1, exponent);
+            bid::bid128_quantize(self.into(), unit.into(), rounding as u32, &mut 0).into()
+        })
+    }
+
+    /// The form without trailing zeros, which equal numbers share. The number must be finite and not zero.
+    #[must_use]
+    pub fn trimmed(self) -> Self {
+        let (mut coefficient, mut exponent) = self.parts();
+        while exponent < MAX_EXPONENT && coefficient.is_multiple_of(10) {
+            (coefficient, exponent) = (coefficient / 10, exponent + 1);
+        }
+        Self::from_parts(self.is_negative(), coefficient, exponent)
     }
 
     #[must_use]
@@ -98,20 +118,24 @@ impl Decimal {
         self
     }
 
+    #[inline]
     pub fn is_negative(self) -> bool {
         self.0[15] & 0x80 != 0
     }
 
+    #[inline]
     pub fn is_zero(self) -> bool {
-        bid::bid128_is_zero(self.into())
+        self.to_units().map_or_else(|| bid::bid128_is_zero(self.into()), |(units, _)| units == 0)
     }
 
+    #[inline]
     pub fn is_nan(self) -> bool {
-        bid::bid128_is_nan(self.into())
+        self.0[15] & 0x7c == 0x7c
     }
 
+    #[inline]
     pub fn is_finite(self) -> bool {
-        bid::bid128_is_finite(self.into())
+        self.0[15] & 0x78 != 0x78
     }
 }
 
@@ -144,17 +168,31 @@ impl From<BID128> for Decimal {
 }
 
 macro_rules! arithmetic {
-    ($($operation:ident $method:ident $function:ident),*) => {$(
+    ($($operation:ident $method:ident $function:ident $shortcut:expr),*) => {$(
         impl std::ops::$operation for Decimal {
             type Output = Self;
 
+            #[inline(always)]
             fn $method(self, other: Self) -> Self {
-                bid::$function(self.into(), other.into(), dfp::RND_NEAREST_EVEN, &mut 0).into()
+                $shortcut(self, other)
+                    .unwrap_or_else(|| bid::$function(self.into(), other.into(), dfp::RND_NEAREST_EVEN, &mut 0).into())
             }
         }
     )*};
 }
-arithmetic!(Add add bid128_add, Sub sub bid128_sub, Mul mul bid128_mul, Div div bid128_div);
+arithmetic!(
+    Add add bid128_add Self::add_units,
+    Sub sub bid128_sub Self::subtract_units,
+    Mul mul bid128_mul Self::multiply_units
+);
+
+impl std::ops::Div for Decimal {
+    type Output = Self;
+
+    fn div(self, other: Self) -> Self {
+        bid::bid128_div(self.into(), other.into(), dfp::RND_NEAREST_EVEN, &mut 0).into()
+    }
+}
 
 impl std::ops::Rem for Decimal {
     type Output = Self;
@@ -166,20 +204,17 @@ impl std::ops::Rem for Decimal {
 
 impl PartialEq for Decimal {
     fn eq(&self, other: &Self) -> bool {
-        bid::bid128_quiet_equal((*self).into(), (*other).into(), &mut 0)
+        self.partial_cmp(other) == Some(Ordering::Equal)
     }
 }
 
 impl PartialOrd for Decimal {
+    #[inline]
     fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
-        let less = |a: &Self, b: &Self| bid::bid128_quiet_less((*a).into(), (*b).into(), &mut 0);
-        if less(self, other) {
-            Some(Ordering::Less)
-        } else if less(other, self) {
-            Some(Ordering::Greater)
-        } else {
-            (self == other).then_some(Ordering::Equal)
-        }
+        self.compare_units(*other).or_else(|| {
+            let less = |a: &Self, b: &Self| bid::bid128_quiet_less((*a).into(), (*b).into(), &mut 0);
+            (!self.is_nan() && !other.is_nan()).then(|| less(other, self).cmp(&less(self, other)))
+        })
     }
 }
 

@@ -2,15 +2,16 @@
 
 use std::sync::Arc;
 
-use aggrow_document::column::{Data, Entries};
+use aggrow_document::column::{Data, Entries, rows_of};
 use aggrow_document::order::{compare, equal};
-use aggrow_document::{Column, OwnedValue, Path, Result, Value, ensure, error, fail};
+use aggrow_document::{Column, Kind, OwnedValue, Path, Result, Value, ensure, error, fail};
 
 use super::parse_group_by;
 use crate::collation::Collation;
 use crate::expression::operator::{Kernel, Prepared, Signature};
 use crate::expression::{Context, Expr, Operator};
 use crate::group::Grouping;
+use crate::group::accumulators::read_doubles;
 use crate::options::{Options, document};
 use crate::sort::{SortKey, SortOrder};
 
@@ -19,6 +20,8 @@ const KEY: Operator = Operator::new("$bucket", Signature::ANY, Kernel::Prepared(
 const KEY_WITH_DEFAULT: Operator = KEY.infallible();
 /// Comparing with each of this many boundaries is quicker than a binary search, as it vectorises.
 const FEW_BOUNDARIES: usize = 16;
+/// A long cannot pass a boundary of less than this size by being rounded to a double.
+const MAX_EXACT: f64 = (1u64 << f64::MANTISSA_DIGITS) as f64;
 
 pub fn parse_bucket(operand: Value, context: &Context) -> Result<(Grouping, SortOrder)> {
     let options = Options::checked(document(operand, 40201)?, &["groupBy", "boundaries", "default", "output"], 40197)?;
@@ -73,8 +76,9 @@ struct Boundaries {
 fn prepare(arguments: &[Expr], context: &Context) -> Result<Prepared> {
     let constants: Vec<Value> = arguments[1..].iter().filter_map(Expr::as_constant).collect();
     let (default, boundaries, collation) = (constants[0], &constants[1..], context.collation().clone());
+    let is_sharp = |double: f64| double.abs() < MAX_EXACT || double.is_infinite();
     let as_double =
-        |&value: &Value| value.as_f64().filter(|&double| !double.is_nan() && equal(Value::Double(double), value));
+        |&value: &Value| value.as_f64().filter(|&double| is_sharp(double) && equal(Value::Double(double), value));
     let as_date = |value: &Value| if let Value::Date(millis) = value { Some(*millis) } else { None };
     let outside = if default.is_missing() { boundaries[0] } else { default };
     let ids = std::iter::once(outside).chain(boundaries[..boundaries.len() - 1].iter().copied()).chain([outside]);
@@ -92,25 +96,37 @@ fn prepare(arguments: &[Expr], context: &Context) -> Result<Prepared> {
 impl Boundaries {
     fn ids(&self, values: &Column) -> Result<Column> {
         let values = values.flatten();
-        let codes = match (values.data(), values.gaps(), &self.doubles, &self.dates) {
-            (Data::Int(numbers), None, Some(boundaries), _) => reached(numbers, boundaries),
-            (Data::Double(numbers), None, Some(boundaries), _) => reached(numbers, boundaries),
-            (Data::Date(millis), None, _, Some(boundaries)) => reached(millis, boundaries),
-            _ => {
-                let keys: Vec<Value> = self.keys.iter().map(OwnedValue::get).collect();
-                let count = |value: Value| keys.partition_point(|&key| compare(key, value).is_le()) as u64;
-                self.collation.keys(&values).map_to_words(count).into_iter().map(|count| count as u32).collect()
-            }
-        };
+        let codes = self.codes(&values);
         let is_outside = |&code: &u32| code == 0 || code as usize == self.keys.len();
         if let Some(row) = (!self.has_default).then(|| codes.iter().position(is_outside)).flatten() {
             fail!(40066, "{} is in no bucket, and there is no default", values.slice(row, 1).values().get(0).or_null());
         }
         Ok(Column::dictionary(codes, self.ids.clone()))
     }
+
+    /// How many of the boundaries each value has reached. A typed loop takes the usual values, and a search the rest.
+    fn codes(&self, values: &Column) -> Vec<u32> {
+        let gaps = || values.gaps().map_or_else(Vec::new, |gaps| rows_of(&!gaps.filled()));
+        let (mut codes, others) = match (values.data(), &self.doubles, &self.dates) {
+            (Data::Date(millis), _, Some(dates)) => (reached(millis, dates), gaps()),
+            (Data::Int(ints), Some(doubles), _) => (reached(ints, doubles), gaps()),
+            (_, Some(doubles), _) => (
+                reached(&read_doubles(values), doubles),
+                rows_of(&values.has_kind(|kind| !matches!(kind, Kind::Int | Kind::Long | Kind::Double))),
+            ),
+            _ => return self.search(values).collect(),
+        };
+        others.iter().zip(self.search(&values.take(&others))).for_each(|(&row, code)| codes[row as usize] = code);
+        codes
+    }
+
+    fn search(&self, values: &Column) -> impl Iterator<Item = u32> + use<> {
+        let keys: Vec<Value> = self.keys.iter().map(OwnedValue::get).collect();
+        let count = |value: Value| keys.partition_point(|&key| compare(key, value).is_le()) as u64;
+        self.collation.keys(values).map_to_words(count).into_iter().map(|count| count as u32)
+    }
 }
 
-/// How many of the boundaries each value has reached.
 fn reached<V: Copy + Into<B>, B: Copy + PartialOrd>(values: &[V], boundaries: &[B]) -> Vec<u32> {
     if boundaries.len() > FEW_BOUNDARIES {
         return values.iter().map(|&value| boundaries.partition_point(|&low| value.into() >= low) as u32).collect();

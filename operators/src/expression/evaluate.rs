@@ -91,10 +91,7 @@ impl Expr {
                 let items: Vec<Column> =
                     items.iter().map(|item| Ok(item.evaluate(scope)?.or_null())).collect::<Result<_>>()?;
                 check_weight(&items)?;
-                let (len, width) = (len as u32, items.len() as u32);
-                let by_row: Vec<u32> = (0..len).flat_map(|row| (0..width).map(move |item| item * len + row)).collect();
-                let offsets: Vec<u32> = (0..=len).map(|row| row * width).collect();
-                Ok(Lists::new(offsets, Column::concat(&items).take(&by_row)).into())
+                Ok(Lists::across(&items, len).into())
             }
             Self::Call(call) => call.evaluate(scope),
         }
@@ -145,7 +142,8 @@ impl Call {
     /// Runs once for each hour or day that a column of dates spans, if it cannot tell the dates of one apart.
     fn run_on_periods(&self, columns: &[Column]) -> Option<Column> {
         let (dates, options) = columns.split_first()?;
-        let periods = resolution::of_call(self.operator.name, &self.arguments)?.periods(&dates.flatten())?;
+        let (resolution, zone) = resolution::of_call(self.operator.name, &self.arguments)?;
+        let periods = resolution.periods(&dates.flatten(), zone)?;
         let results = self.run_on_entries(&[&[periods], options].concat())?;
         // Small numbers index an array that outlasts the batch, which a dictionary of its own would not.
         let are_numbers = matches!(results.data(), Data::Dictionary(results) if results.entries().column().kind().is_some_and(Kind::is_number));

@@ -6,6 +6,7 @@ use aggrow_document::cpu::{extremes, vectorized};
 use aggrow_document::{Bounds, Column, Name, Value};
 
 use super::Expr;
+use crate::functions::dates::Zone;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Resolution {
@@ -31,10 +32,20 @@ impl Resolution {
 }
 
 impl Resolution {
-    /// The column as a dictionary of the periods that it spans, if it is all dates and those are few.
-    pub(super) fn periods(self, dates: &Column) -> Option<Column> {
+    /// The column as a dictionary with a date for each of the zone's periods, if it is all dates and those are few.
+    pub(super) fn periods(self, dates: &Column, zone: Zone) -> Option<Column> {
         let (Data::Date(millis), None) = (dates.data(), dates.gaps()) else { return None };
-        if self == Self::Hour { periods::<3_600_000>(millis) } else { periods::<MILLIS_PER_DAY>(millis) }
+        let periods = if self == Self::Hour { periods::<3_600_000> } else { periods::<MILLIS_PER_DAY> };
+        let (codes, stand_ins) = if zone.is_utc() {
+            periods(millis)?
+        } else {
+            let (codes, mut stand_ins) =
+                periods(&millis.iter().map(|&date| zone.wall_clock(date)).collect::<Vec<_>>())?;
+            // The clocks may skip a period's start, so one of its own dates stands for it.
+            codes.iter().zip(millis).for_each(|(&code, &date)| stand_ins[code as usize] = date);
+            (codes, stand_ins)
+        };
+        Some(Column::dictionary(codes, Entries::new(&Column::dates(stand_ins))))
     }
 
     fn of_format(format: &[u8]) -> Option<Self> {
@@ -51,7 +62,8 @@ impl Resolution {
     }
 }
 
-fn periods<const MILLIS: i64>(dates: &[i64]) -> Option<Column> {
+/// Each date's period, and the start of each period.
+fn periods<const MILLIS: i64>(dates: &[i64]) -> Option<(Vec<u32>, Vec<i64>)> {
     // With no more, and without the period's factors of two, the division fits 32 bits and vectorises.
     const MAX_PERIODS: usize = 1 << 15;
     let (low, high) = extremes(dates)?;
@@ -64,31 +76,35 @@ fn periods<const MILLIS: i64>(dates: &[i64]) -> Option<Column> {
         #[inline(always)]
         || codes.iter_mut().zip(dates).for_each(|(slot, &date)| *slot = code(date)),
     );
-    let starts = (0..=last).map(|period| start + period * MILLIS).collect::<Vec<_>>();
-    Some(Column::dictionary(codes, Entries::new(&Column::dates(starts))))
+    Some((codes, (0..=last).map(|period| start + period * MILLIS).collect()))
 }
 
-/// How finely a call looks at its first argument, if that is a date and the others are constants.
-pub(super) fn of_call(name: &str, arguments: &[Expr]) -> Option<Resolution> {
+/// How finely a call looks at its first argument and in which zone, if that is a date and the others are constants.
+pub(super) fn of_call(name: &str, arguments: &[Expr]) -> Option<(Resolution, Zone)> {
     let options: Vec<_> = arguments.get(1..)?.iter().map(Expr::as_constant).collect::<Option<_>>()?;
-    let is_utc = |zone: &Value| zone.as_str() == Some("UTC");
-    Some(match (name, &options[..]) {
+    let zone = match (name, &options[..]) {
+        ("$dateToString", &[_, zone, _]) | ("$dateTrunc", &[.., zone]) => Zone::read(zone).ok()??,
+        _ => Zone::UTC,
+    };
+    let resolution = match (name, &options[..]) {
         ("$year", []) => Resolution::Year,
         ("$month", []) => Resolution::Month,
         ("$dayOfMonth" | "$dayOfYear" | "$dayOfWeek" | "$week" | "$isoDayOfWeek" | "$isoWeek" | "$isoWeekYear", []) => {
             Resolution::Day
         }
         ("$hour", []) => Resolution::Hour,
-        ("$dateToString", [_, zone, Value::String(format)]) if is_utc(zone) => Resolution::of_format(format)?,
-        ("$dateTrunc", [_, unit, _, zone]) if is_utc(zone) => match unit.as_str()? {
+        ("$dateToString", [_, _, Value::String(format)]) => Resolution::of_format(format)?,
+        ("$dateTrunc", [_, unit, _, _]) => match unit.as_str()? {
             "year" => Resolution::Year,
             "quarter" | "month" => Resolution::Month,
             "week" | "day" => Resolution::Day,
-            "hour" => Resolution::Hour,
+            // Hours are counted as they elapse, and not as a clock shows them.
+            "hour" if zone.is_utc() => Resolution::Hour,
             _ => return None,
         },
         _ => return None,
-    })
+    };
+    Some((resolution, zone))
 }
 
 impl Expr {
@@ -97,7 +113,7 @@ impl Expr {
         match (self, self.as_call()) {
             (Self::Path(path), _) if path.first().is_none_or(|first| first == field) => None,
             (_, Some((name, arguments @ [Self::Path(path), ..]))) if path[..] == [field.clone()] => {
-                of_call(name, arguments)
+                of_call(name, arguments).and_then(|(resolution, zone)| zone.is_utc().then_some(resolution))
             }
             _ => Self::finest_resolution(self.children(), field),
         }

@@ -15,10 +15,10 @@ pub fn plainest(value: Value) -> Option<Value> {
         Value::Undefined => Some(Value::Missing),
         Value::Double(_) | Value::Decimal(_) if value.is_nan() => Some(Value::Double(f64::NAN)),
         Value::Double(_) => Some(value.as_whole().map_or(value, Value::Long)),
-        Value::Decimal(_) => value
-            .as_whole()
-            .map(Value::Long)
-            .or_else(|| value.as_f64().map(Value::Double).filter(|&double| equal(double, value))),
+        Value::Decimal(number) => {
+            let double = || Some(Value::Double(number.to_f64())).filter(|&double| equal(double, value));
+            Some(value.as_whole().map(Value::Long).or_else(double).unwrap_or_else(|| Value::Decimal(number.trimmed())))
+        }
         Value::Document(_) | Value::Array(_) | Value::CodeWithScope(_) => None,
         _ => Some(value),
     }
@@ -37,6 +37,7 @@ fn hash(value: Value) -> u64 {
         Some(Value::Double(number)) => number.to_bits(),
         Some(Value::String(text)) => FixedState::default().hash_one(text),
         Some(Value::ObjectId(id)) => FixedState::default().hash_one(id),
+        Some(Value::Decimal(number)) => FixedState::default().hash_one(number.to_bytes()),
         _ => hash_sort_key(value),
     }
 }

@@ -16,7 +16,7 @@ pub fn order_words(column: &Column, descending: bool) -> Vec<u64> {
     match (column.data(), column.gaps()) {
         (Data::Constant(_), _) => vec![0; column.len()],
         (Data::Int(numbers), None) => numbers.iter().map(|&number| i64::from(number) as u64 ^ SIGN ^ flip).collect(),
-        (Data::Long(numbers) | Data::Date(numbers), None) => {
+        (Data::Long(numbers) | Data::Decimal(numbers, _) | Data::Date(numbers), None) => {
             numbers.iter().map(|&number| number as u64 ^ SIGN ^ flip).collect()
         }
         (Data::Double(numbers), None) => numbers.iter().map(|&number| double_word(number) ^ flip).collect(),
@@ -25,7 +25,9 @@ pub fn order_words(column: &Column, descending: bool) -> Vec<u64> {
             dictionary.codes().iter().map(|&code| words[code as usize]).collect()
         }
         (Data::Dictionary(_), _) => order_words(&column.flatten(), descending),
-        (Data::Int(_) | Data::Long(_) | Data::Date(_) | Data::Double(_), Some(_)) => ranks(column, flip),
+        (Data::Int(_) | Data::Long(_) | Data::Date(_) | Data::Double(_) | Data::Decimal(..), Some(_)) => {
+            ranks(column, flip)
+        }
         _ if let Some(fields) = whole_fields(column) => {
             RowOrder::new(&fields, &vec![descending; fields.len()]).into_words()
         }
@@ -55,7 +57,9 @@ fn double_word(number: f64) -> u64 {
 /// How many distinct values of the column are lower than each row's.
 pub fn dense_ranks(column: &Column) -> Vec<u32> {
     match column.data() {
-        Data::Int(_) | Data::Long(_) | Data::Date(_) | Data::Double(_) if column.gaps().is_none() => {
+        Data::Int(_) | Data::Long(_) | Data::Date(_) | Data::Double(_) | Data::Decimal(..)
+            if column.gaps().is_none() =>
+        {
             RowOrder::new(std::slice::from_ref(column), &[false]).dense_ranks()
         }
         _ => ranks(column, 0).into_iter().map(|rank| rank as u32).collect(),

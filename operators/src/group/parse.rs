@@ -7,6 +7,7 @@ use super::{Aggregate, Grouping};
 use crate::Family;
 use crate::collation::Collation;
 use crate::expression::{Context, Expr};
+use crate::functions::structure::null_for_zero;
 
 impl Grouping {
     pub fn parse(specification: Document, context: &Context) -> Result<Self> {
@@ -125,5 +126,9 @@ fn parse_aggregate(name: &str, source: Value, context: &Context) -> Result<Aggre
     let Some(function) = Function::named(operator) else {
         return Err(Family::Accumulator.unknown(operator, 15952, super::accumulators()));
     };
-    Ok(Aggregate::new(name, Accumulation::parse(function, operand, context)?))
+    let mut call = Accumulation::parse(function, operand, context)?;
+    if function == Function::Sum {
+        call.argument = null_for_zero(call.argument, context)?;
+    }
+    Ok(Aggregate::new(name, call))
 }

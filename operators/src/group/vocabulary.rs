@@ -2,24 +2,26 @@
 
 use std::sync::Arc;
 
-use aggrow_document::column::{Data, Dictionary, Entries, Gaps, Mask, Spans, gather, rows_of, spread};
+use aggrow_document::column::{Data, Dictionary, Entries, Field, Gaps, Mask, Spans, gather, rows_of, spread};
 use aggrow_document::{Column, Kind, OwnedValue, Value, sort_key};
 use hashbrown::HashMap;
 
 use super::canonical::plainest;
 use super::fingerprint::Fingerprint;
-use super::hashed::Hashed;
+use super::hashed::{Hashed, Tuples};
 use super::payloads::{Payloads, View};
 use super::words::{WordTable, first_rows};
 use crate::collation::Collation;
 
-// A word's low three bits say what the rest is. An int and a long that are equal differ only in the lowest.
-const INT: u64 = 0b000;
-const LONG: u64 = 0b001;
-const DATE: u64 = 0b010;
+// A word's low four bits say what the rest is. Whole numbers that are equal differ only in the lowest two.
+const INT: u64 = 0b0000;
+const LONG: u64 = 0b0001;
+const DOUBLE: u64 = 0b0010;
+const NUMERIC_TYPE: u64 = 0b0011;
+const DATE: u64 = 0b0100;
 /// The number of a stored value.
-const STORED: u64 = 0b100;
-const TAG_BITS: u32 = 3;
+const STORED: u64 = 0b1000;
+const TAG_BITS: u32 = 4;
 const TAG: u64 = (1 << TAG_BITS) - 1;
 const UNKNOWN: u64 = u64::MAX;
 
@@ -40,6 +42,7 @@ fn inline(value: Value) -> Option<u64> {
     let (number, tag) = match value {
         Value::Int(number) => (number.into(), INT),
         Value::Long(number) => (number, LONG),
+        Value::Double(number) if (number as i64 as f64).to_bits() == number.to_bits() => (number as i64, DOUBLE),
         Value::Date(millis) => (millis, DATE),
         _ => return None,
     };
@@ -105,8 +108,18 @@ impl Vocabulary {
             Data::Dynamic(kinds, ids) if kinds.iter().all(|&kind| kind == Kind::ObjectId as u8) => {
                 self.store(&View::new(kinds, ids))
             }
+            _ if let Some(fields @ [_, ..]) = column.named_fields().filter(|_| column.gaps().is_none()) => {
+                self.encode_by_fields(column, fields)
+            }
             _ => self.encode_any(column),
         }
+    }
+
+    /// Documents are told apart by their columns, so that only one of each kind is assembled.
+    fn encode_by_fields(&mut self, documents: &Column, fields: &[Field]) -> Vec<u64> {
+        let words: Vec<_> = fields.iter().map(|field| Self::default().encode(&field.column)).collect();
+        let numbers = Hashed::new(Tuples(vec![Vec::new(); words.len()]), 0).number(&words[..]);
+        gather(&self.encode_any(&documents.take(&first_rows(&numbers, 0))), &numbers)
     }
 
     /// The values that fit no word are first numbered within the batch, and then stored together.
@@ -167,8 +180,9 @@ impl Vocabulary {
         let canonical = match (plainest(value), value) {
             _ if self.collation.affects(value.kind()) => self.word_of_equal(self.collation.key(value).get(), own),
             (Some(Value::Double(plain)), Value::Double(number)) if plain.to_bits() == number.to_bits() => own,
-            (Some(plain), _) if plain.kind() != value.kind() || plain.is_nan() => {
-                inline(plain).unwrap_or_else(|| self.encode_any(&Column::constant(plain, 1))[0]) & !LONG
+            (Some(Value::Decimal(plain)), Value::Decimal(number)) if plain.to_bytes() == number.to_bytes() => own,
+            (Some(plain), _) if plain.kind() != value.kind() || plain.is_nan() || plain.kind() == Kind::Decimal => {
+                inline(plain).unwrap_or_else(|| self.encode_any(&Column::constant(plain, 1))[0]) & !NUMERIC_TYPE
             }
             (Some(_), _) => own,
             (None, _) => self.word_of_equal(value, own),
@@ -200,14 +214,14 @@ impl Vocabulary {
     /// The canonical form of each word.
     pub fn canonical_words(&self, words: &[u64]) -> Vec<u64> {
         if self.aliases.is_empty() {
-            return words.iter().map(|word| word & !LONG).collect();
+            return words.iter().map(|word| word & !NUMERIC_TYPE).collect();
         }
         words.iter().map(|&word| self.canonical(word)).collect()
     }
 
     #[inline(always)]
     pub fn canonical(&self, word: u64) -> u64 {
-        Self::stored_number(word).and_then(|number| self.aliases.get(number)).copied().unwrap_or(word & !LONG)
+        Self::stored_number(word).and_then(|number| self.aliases.get(number)).copied().unwrap_or(word & !NUMERIC_TYPE)
     }
 
     /// Whether the words all stand for stored values, and no two of those are equal.
@@ -239,6 +253,7 @@ fn decode(words: Vec<u64>, stored: &Arc<Entries>) -> Column {
     match usual {
         INT => Column::ints(numbers.map(|number| number as i32).collect::<Vec<_>>()),
         LONG => Column::longs(numbers.collect::<Vec<_>>()),
+        DOUBLE => Column::doubles(numbers.map(|number| number as f64).collect::<Vec<_>>()),
         DATE => Column::dates(numbers.collect::<Vec<_>>()),
         _ => Column::dictionary(numbers.map(|number| number as u32).collect::<Vec<_>>(), stored.clone()),
     }

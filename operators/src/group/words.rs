@@ -23,6 +23,7 @@ impl Word for u64 {
 }
 
 /// Whether a word is new is often a coin toss, so numbering has no branch on that.
+#[derive(Clone, Debug)]
 pub struct WordTable<W = u64> {
     /// The first is what a free slot leads to.
     words: Vec<W>,

@@ -14,7 +14,7 @@ impl Predicate {
             Self::Or(terms) => terms.iter().map(allowed).collect::<Option<Vec<_>>>()?.concat(),
             Self::Field(field) if field.path == *path => match &field.test {
                 Test::Compare(Comparison::EQ, value) => vec![value.clone()],
-                Test::In(values) => values.clone(),
+                Test::In(values) => values.to_vec(),
                 _ => return None,
             },
             _ => return None,

@@ -3,7 +3,6 @@
 use std::cell::OnceCell;
 
 use aggrow_document::column::{Data, Lists, Mask, rows_of, uniform};
-use aggrow_document::order::compare;
 use aggrow_document::{Column, Kind, Name, Path, Result, Value};
 
 use super::{FieldTest, Predicate, Test};
@@ -132,10 +131,7 @@ impl Test {
                 #[inline(always)]
                 move |value, operand| compares(value, comparison, operand),
             ),
-            Self::In(values) if values.iter().any(|value| is_container(value.kind())) => {
-                column.test_whole(&|value| is_among(value, values))
-            }
-            Self::In(values) => column.test(|value| is_among(value, values)),
+            Self::In(choices) => choices.find(&column.or_null()),
             Self::Regex(pattern) => matches(pattern, column)?,
             Self::Bits(bits) => column.test(|value| bits.passes(value)),
             Self::Schema(keyword) => keyword.apply(column)?,
@@ -198,12 +194,7 @@ pub(super) fn compares(value: Value, comparison: Comparison, operand: Value) -> 
         Value::MinKey | Value::MaxKey => true,
         _ => (value.kind().rank() == operand.kind().rank()) & (value.is_nan() == operand.is_nan()),
     };
-    is_comparable & comparison.accepts(compare(value, operand))
-}
-
-#[inline]
-fn is_among(value: Value, sorted: &[aggrow_document::OwnedValue]) -> bool {
-    sorted.binary_search_by(|choice| compare(choice.get(), value.or_null())).is_ok()
+    is_comparable & comparison.holds(value, operand)
 }
 
 fn arrays_as_documents(column: &Column) -> Column {

@@ -2,13 +2,13 @@
 
 use std::fmt;
 
-use aggrow_document::order::compare;
 use aggrow_document::text::join;
 use aggrow_document::{Kind, Need, OwnedValue, Path};
 
 use super::Predicate;
 use super::bits::Bits;
 use super::schema::Keyword;
+use crate::choices::Choices;
 use crate::collation::Collation;
 use crate::comparison::Comparison;
 use crate::pattern::Pattern;
@@ -16,8 +16,7 @@ use crate::pattern::Pattern;
 #[derive(Clone, Debug)]
 pub(super) enum Test {
     Compare(Comparison, OwnedValue),
-    /// The values are in sort order.
-    In(Vec<OwnedValue>),
+    In(Choices),
     Regex(Pattern),
     Exists,
     Type(Vec<Kind>),
@@ -41,9 +40,8 @@ pub(super) enum Test {
 }
 
 impl Test {
-    pub fn one_of(mut values: Vec<OwnedValue>) -> Self {
-        values.sort_by(|a, b| compare(a.get(), b.get()));
-        Self::In(values)
+    pub fn one_of(values: Vec<OwnedValue>) -> Self {
+        Self::In(Choices::new(values))
     }
 
     pub fn collate(&mut self, collation: &Collation) {
@@ -79,7 +77,7 @@ impl fmt::Display for Test {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Compare(comparison, operand) => write!(f, "{}: {operand}", comparison.name()),
-            Self::In(values) => write!(f, "$in: [{}]", join(values)),
+            Self::In(values) => write!(f, "$in: [{}]", join(values.iter())),
             Self::Regex(pattern) => write!(f, "$regex: {pattern}"),
             Self::Exists => f.write_str("$exists: true"),
             Self::Type(kinds) => write!(f, "$type: [{}]", join(kinds.iter().map(|kind| format!("\"{kind}\"")))),

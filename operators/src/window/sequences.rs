@@ -2,7 +2,7 @@
 
 use aggrow_document::column::Values;
 use aggrow_document::order::equal;
-use aggrow_document::{Column, Decimal, Kind, Result, Rounding, Value, code, ensure};
+use aggrow_document::{Column, Decimal, Kind, Result, Value, code, ensure};
 
 use super::function::Numbering;
 use super::{Run, take_or};
@@ -108,7 +108,7 @@ pub(super) fn smooth(run: &Run, values: &Column, alpha: Decimal) -> Column {
             }
             let typed = |average: Decimal| match is_decimal {
                 true => Value::Decimal(average),
-                false => Value::Double(average.to_f64(Rounding::HalfEven)),
+                false => Value::Double(average.to_f64()),
             };
             Some(average.map_or(Value::Null, typed))
         })

@@ -6,7 +6,7 @@
 use std::ops::Range;
 
 use aggrow_document::column::{Mask, Values};
-use aggrow_document::{Column, Decimal, Kind, Result, Rounding, Value};
+use aggrow_document::{Column, Decimal, Kind, Result, Value};
 
 use super::frames::{Frames, Slider};
 
@@ -64,7 +64,7 @@ impl Held {
         } else if self.count + sign == 0.0 {
             *self = Self::default();
         } else {
-            let with_first = |first| self.total.plus(first).to_f64(Rounding::HalfEven);
+            let with_first = |first| self.total.plus(first).to_f64();
             let distance = self.count * number - self.first.map_or(self.total.total, with_first);
             self.spread.add(distance * distance * sign / ((self.count + sign) * self.count));
             self.count += sign;
@@ -138,6 +138,7 @@ impl Covariance {
     fn change(&mut self, row: usize, sign: i64) {
         let (x, y, sums) = (self.pairs[0].get(row), self.pairs[1].get(row), &mut self.sums);
         if !(is_finite(x) && is_finite(y)) {
+            let [x, y] = [x, y].map(|term| if term.is_nan() { Value::Double(f64::NAN) } else { term });
             return sums.spread.change(number(add(x, y)), sign);
         }
         sums.count += sign;

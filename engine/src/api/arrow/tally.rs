@@ -105,7 +105,7 @@ impl Tally {
                 self.add(Class::Array);
                 self.elements.get_or_insert_default().observe_column(lists.elements(), depth + 1)
             }
-            (Data::Long(_) | Data::Documents(_) | Data::Lists(_) | Data::Dynamic(..), _) => {
+            (Data::Long(_) | Data::Decimal(..) | Data::Documents(_) | Data::Lists(_) | Data::Dynamic(..), _) => {
                 self.observe_each(&column, depth)
             }
             _ if column.kind().is_some() => self.observe_each(&column.slice(row, 1), depth),

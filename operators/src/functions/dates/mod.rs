@@ -14,6 +14,7 @@ mod zone;
 use aggrow_document::{Result, Value, fail};
 pub use reading::parse_date;
 pub use unit::Unit;
+pub use zone::Zone;
 
 use crate::expression::Operator;
 

@@ -113,10 +113,10 @@ impl Unit {
             return end.checked_sub(start).ok_or_else(|| error!(5166308, "the dates are too far apart"));
         }
         let (from, to) = (zone.offset_at(start), zone.offset_at(end));
-        let count = |instant: i64, offset| self.ordinal(Moment(instant.saturating_add(offset)), week_start);
+        let (first, last) = (Moment(start.saturating_add(from)), Moment(end.saturating_add(to)));
         // Units shorter than a day measure elapsed time, so a change of the clocks is taken out again.
         let jump = self.millis().filter(|_| self > Self::Day && from != to).map_or(0, |millis| (to - from) / millis);
-        Ok(count(end, to) - count(start, from) - jump)
+        Ok(self.ordinal(last, week_start) - self.ordinal(first, week_start) - jump)
     }
 
     /// Numbers the units consecutively.

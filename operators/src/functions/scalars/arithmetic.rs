@@ -1,25 +1,21 @@
 //! Arithmetic. A result has its operands' widest type; an int overflows to a long, and a long to a double.
 
 use aggrow_document::Value::{Date, Double, Int, Long, Null};
-use aggrow_document::column::uniform;
 use aggrow_document::{Column, Decimal, Kind, Result, Rounding, Value, code, ensure, error, fail};
 
 use super::constants::fold_leading;
+use super::units;
 use crate::expression::drivers::{self, run_binary, unary_kernel};
 use crate::expression::operator::{Kernel, Operator, Signature};
 
 pub const OPERATORS: &[Operator] = &[
-    Operator::new("$add", Signature::ANY, Kernel::Columns(|terms| fold(terms, 0, |a, b| run_binary!(a, b, add))))
+    Operator::new("$add", Signature::ANY, Kernel::Columns(|terms| fold(terms, 0, plus)))
         .rewriting(|operands, context| fold_leading("$add", operands, context))
         .stopping_at_null(),
     Operator::new("$multiply", Signature::ANY, Kernel::Columns(product))
         .rewriting(|operands, context| fold_leading("$multiply", operands, context))
         .stopping_at_null(),
-    Operator::new(
-        "$subtract",
-        Signature::exactly(2),
-        Kernel::Columns(|pair| run_binary!(&pair[0], &pair[1], subtract)),
-    ),
+    Operator::new("$subtract", Signature::exactly(2), Kernel::Columns(|pair| minus(&pair[0], &pair[1]))),
     Operator::new("$divide", Signature::exactly(2), Kernel::Columns(|pair| run_binary!(&pair[0], &pair[1], divide)))
         .inexact(),
     Operator::new("$mod", Signature::exactly(2), Kernel::Columns(|pair| run_binary!(&pair[0], &pair[1], modulo))),
@@ -55,8 +51,8 @@ pub fn fold(operands: &[Column], identity: i32, combine: fn(&Column, &Column) ->
             let total = rest.iter().try_fold(first.clone(), |total, operand| combine(&total, operand))?;
             // Ints that overflowed on the way give an int again if the total fits one.
             let is_int = |all, operand: &Column| &all & &operand.has_kind(|kind| kind == Kind::Int);
-            let widened =
-                &operands.iter().fold(uniform(true, total.len()), is_int) & &total.has_kind(|kind| kind == Kind::Long);
+            let fits = total.test(|total| matches!(total, Long(total) if i32::try_from(total).is_ok()));
+            let widened = operands.iter().fold(fits, is_int);
             if !widened.has_true() {
                 return Ok(total);
             }
@@ -66,9 +62,20 @@ pub fn fold(operands: &[Column], identity: i32, combine: fn(&Column, &Column) ->
     }
 }
 
+fn plus(a: &Column, b: &Column) -> Result<Column> {
+    drivers::on_units([a, b], &units::sum::<1>, &add).unwrap_or_else(|| run_binary!(a, b, add))
+}
+
+fn minus(a: &Column, b: &Column) -> Result<Column> {
+    drivers::on_units([a, b], &units::sum::<-1>, &subtract).unwrap_or_else(|| run_binary!(a, b, subtract))
+}
+
+fn times(a: &Column, b: &Column) -> Result<Column> {
+    drivers::on_units([a, b], &units::product, &multiply).unwrap_or_else(|| run_binary!(a, b, multiply))
+}
+
 /// A product that comes out as a double is computed in doubles from its first factor on.
 fn product(factors: &[Column]) -> Result<Column> {
-    let times: fn(&Column, &Column) -> Result<Column> = |a, b| run_binary!(a, b, multiply);
     let product = fold(factors, 1, times)?;
     let [a, b, _, ..] = factors else { return Ok(product) };
     let is_integer = |factor: &Column| factor.has_kind(|kind| matches!(kind, Kind::Int | Kind::Long));

@@ -95,9 +95,7 @@ fn describe(value: Value, name: Option<&[u8]>, out: &mut Vec<u8>) {
         // MongoDB's conversion wraps around at this one value, and indexes on disk depend on it.
         Value::Double(number) if number == -(i64::MIN as f64) => i64::MIN,
         Value::Double(number) => number as i64,
-        Value::Decimal(number) => {
-            number.to_i64(Rounding::HalfEven).unwrap_or_else(|| number.to_f64(Rounding::HalfEven) as i64)
-        }
+        Value::Decimal(number) => number.to_i64(Rounding::HalfEven).unwrap_or_else(|| number.to_f64() as i64),
         _ => return value.encode(out),
     };
     out.extend_from_slice(&long.to_le_bytes());

@@ -15,6 +15,7 @@ mod similarity;
 pub mod stringify;
 mod strings;
 mod trigonometry;
+pub mod units;
 mod vector;
 
 use crate::expression::Operator;

@@ -3,7 +3,8 @@
 use aggrow_document::{Column, Decimal, Result, Rounding, Value, ensure, error};
 
 use super::arithmetic::{coerce_to_long, not_a_number};
-use crate::expression::drivers::{run_binary, unary_kernel};
+use super::units;
+use crate::expression::drivers::{self, run_binary, unary_kernel};
 use crate::expression::operator::{Kernel, Operator, Signature};
 
 pub const OPERATORS: &[Operator] = &[
@@ -43,7 +44,9 @@ fn whole<'a>(operator: &str, number: Value<'a>, round: fn(f64) -> f64, rounding:
 
 fn to_places(columns: &[Column], rounding: Rounding) -> Result<Column> {
     let none = Column::constant(Value::Int(0), columns[0].len());
-    run_binary!(&columns[0], columns.get(1).unwrap_or(&none), |number, places| round(number, places, rounding))
+    let (numbers, places) = (&columns[0], columns.get(1).unwrap_or(&none));
+    drivers::on_units([numbers, places], &|pair| units::rounded(pair, rounding), &|a, b| round(a, b, rounding))
+        .unwrap_or_else(|| run_binary!(numbers, places, |number, places| round(number, places, rounding)))
 }
 
 #[inline(always)]
@@ -105,7 +108,7 @@ fn round_as_decimal(number: Value, places: i32, rounding: Rounding) -> Result<Va
         // MongoDB widens an int that overflows upwards, and lets one wrap around downwards.
         Value::Int(_) if whole()? <= i32::MAX.into() => Value::Int(whole()? as i32),
         Value::Int(_) | Value::Long(_) => Value::Long(whole()?),
-        Value::Double(_) => Value::Double(rounded.to_f64(Rounding::HalfEven)),
+        Value::Double(_) => Value::Double(rounded.to_f64()),
         _ => Value::Decimal(rounded),
     })
 }

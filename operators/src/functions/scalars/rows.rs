@@ -36,6 +36,7 @@ impl<'a> Row<'a> {
 
 #[inline(always)]
 pub fn each(columns: &[Column], mut visit: impl FnMut(Row) -> Result<()>) -> Result<()> {
+    let columns: Vec<Column> = columns.iter().map(Column::flatten).collect();
     let readers: Vec<Reader> = columns
         .iter()
         .map(|column| match column.data() {

@@ -4,9 +4,10 @@ use aggrow_document::order::compare;
 use aggrow_document::{Column, Result, Value};
 
 use crate::collation::Collation;
-use crate::comparison::{Comparison, test_against};
-use crate::expression::drivers::run_binary;
+use crate::comparison::{Comparison, compare_each};
+use crate::expression::drivers::{on_units, run_binary};
 use crate::expression::operator::{Kernel, Operator, Signature};
+use crate::functions::scalars::units;
 
 pub const OPERATORS: &[Operator] = &[
     comparison("$cmp", |pair, collation| {
@@ -27,12 +28,10 @@ const fn comparison(name: &'static str, kernel: fn(&[Column], &Collation) -> Res
 fn holds(pair: &[Column], comparison: Comparison, collation: &Collation) -> Result<Column> {
     let (a, b) = (&collation.keys(&pair[0]), &collation.keys(&pair[1]));
     match b.as_constant() {
-        Some(b) => Ok(Column::bools(test_against(
-            a,
-            b,
-            #[inline(always)]
-            move |a, b| comparison.accepts(compare(a, b)),
-        ))),
-        None => run_binary!(a, b, |a, b| Ok(Value::Bool(comparison.accepts(compare(a, b))))),
+        Some(b) => Ok(Column::bools(compare_each(a, comparison, b))),
+        None => {
+            on_units([a, b], &|pair| units::holds(pair, comparison), &|a, b| Ok(Value::Bool(comparison.holds(a, b))))
+                .unwrap_or_else(|| run_binary!(a, b, |a, b| Ok(Value::Bool(comparison.holds(a, b)))))
+        }
     }
 }

@@ -82,16 +82,15 @@ fn any_is(decisive: bool, terms: &[Expr], scope: &Scope) -> Result<Column> {
 fn switch(arguments: &[Expr], scope: &Scope) -> Result<Column> {
     let (mut scope, mut taken) = (scope.clone(), Vec::new());
     let (branches, default) = arguments.as_chunks();
+    if let ([[case, Expr::Constant(then)]], [Expr::Constant(default)]) = (branches, default) {
+        let holds = case.test(&scope)?;
+        let count = holds.count_set_bits();
+        let (then, default) =
+            (Column::constant(then.clone(), count), Column::constant(default.clone(), scope.len() - count));
+        return Ok(Column::merge(&holds, &then, &default));
+    }
     for [case, then] in branches {
         let holds = case.test(&scope)?;
-        if let (Some(then), [Expr::Constant(default)], 1) = (then.as_constant(), default, branches.len()) {
-            let count = holds.count_set_bits();
-            return Ok(Column::merge(
-                &holds,
-                &Column::constant(then, count),
-                &Column::constant(default.clone(), scope.len() - count),
-            ));
-        }
         let results = then.evaluate(&scope.filter(&holds))?;
         scope = scope.filter(&!&holds);
         taken.push((holds, results));
@@ -103,6 +102,20 @@ fn switch(arguments: &[Expr], scope: &Scope) -> Result<Column> {
     };
     check_weight(taken.iter().map(|(_, results)| results).chain([&rest]))?;
     Ok(taken.iter().rfold(rest, |rest, (holds, results)| Column::merge(holds, results, &rest)))
+}
+
+/// The condition with null for each result that is the int 0. A sum is the same, and the other results keep their layout.
+pub fn null_for_zero(expr: Expr, context: &Context) -> Result<Expr> {
+    let Some((name @ ("$cond" | "$switch" | "$ifNull"), arguments)) = expr.as_call() else { return Ok(expr) };
+    let is_result = |at: &usize| name == "$ifNull" || at % 2 == 1 || at + 1 == arguments.len();
+    let (results, mut changed) = ((0..arguments.len()).filter(is_result), arguments.to_vec());
+    if results.clone().all(|at| arguments[at].as_constant().is_some()) {
+        return Ok(expr);
+    }
+    for at in results.filter(|&at| matches!(arguments[at].as_constant(), Some(Value::Int(0)))) {
+        changed[at] = Expr::constant(Value::Null);
+    }
+    Expr::call_of(name, changed, context)
 }
 
 fn switch_needs(arguments: &[Expr], result: &Need, needs: &mut Needs) {

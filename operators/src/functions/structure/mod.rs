@@ -18,6 +18,7 @@ mod types;
 mod variables;
 mod zip;
 
+pub use conditional::null_for_zero;
 pub use objects::split_fields;
 pub use zip::{DROP_MISSING, may_leave_missing};
 

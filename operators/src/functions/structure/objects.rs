@@ -1,6 +1,6 @@
 //! Operators on whole documents.
 
-use aggrow_document::column::{Builder, Data, Field, Lists};
+use aggrow_document::column::{Builder, Data, Entries, Field, Lists};
 use aggrow_document::{Column, Document, Kind, Result, Value, ensure, fail, write};
 use bumpalo::Bump;
 use hashbrown::HashMap;
@@ -177,6 +177,13 @@ pub(super) fn check_documents(column: &Column, operator: &str, code: i32) -> Res
 
 /// Each document's fields as a list of `{k, v}`.
 pub fn split_fields(column: &Column) -> Lists {
+    if let Some(fields) = column.named_fields().filter(|fields| have_one_type(fields)) {
+        let values = Lists::across(&fields.iter().map(|field| field.column.clone()).collect::<Vec<_>>(), column.len());
+        let names = Entries::new(&fields.iter().map(|field| Value::text(&field.name)).collect());
+        let names = Column::dictionary(Vec::from_iter(0..fields.len() as u32).repeat(column.len()), names);
+        let is_present = values.elements().has_kind(|kind| kind != Kind::Missing);
+        return values.with_elements(pairs(names, values.elements().clone())).retain(&is_present);
+    }
     let (mut offsets, mut names, mut values) = (vec![0], Builder::default(), Builder::default());
     for document in column.values().iter() {
         if let Value::Document(document) = document {
@@ -187,9 +194,17 @@ pub fn split_fields(column: &Column) -> Lists {
         }
         offsets.push(names.len() as u32);
     }
-    let count = names.len();
-    let fields = vec![Field::stored("k".into(), names.finish()), Field::stored("v".into(), values.finish())];
-    Lists::new(offsets, Column::documents(count, fields))
+    Lists::new(offsets, pairs(names.finish(), values.finish()))
+}
+
+/// Only then can their columns be joined as they are.
+fn have_one_type(fields: &[Field]) -> bool {
+    let mut kinds = fields.iter().map(|field| field.column.flatten().kind());
+    kinds.next().flatten().is_some_and(|first| kinds.all(|kind| kind == Some(first)))
+}
+
+fn pairs(names: Column, values: Column) -> Column {
+    Column::documents(names.len(), vec![Field::stored("k".into(), names), Field::stored("v".into(), values)])
 }
 
 fn bson_size<'a>(only: &[Value<'a>], _: &'a Bump) -> Result<Value<'a>> {

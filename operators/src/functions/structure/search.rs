@@ -3,19 +3,19 @@
 use std::ops::Range;
 
 use aggrow_document::column::Mask;
-use aggrow_document::order::equal;
 use aggrow_document::{Column, Kind, Result, Value, ensure, error};
 
 use super::keys::{Keys, Sets};
 use super::lists::{Arrays, or_null};
+use crate::choices::Choices;
 use crate::collation::Collation;
-use crate::comparison::test_against;
-use crate::expression::Expr;
-use crate::expression::operator::{Kernel, Operator, Signature};
+use crate::comparison::{Comparison, compare_each};
+use crate::expression::operator::{Kernel, Operator, Prepared, Signature};
+use crate::expression::{Context, Expr};
 use crate::functions::as_int;
 
 pub const OPERATORS: &[Operator] = &[
-    Operator::new("$in", Signature::exactly(2), Kernel::Collated(is_in)),
+    Operator::new("$in", Signature::exactly(2), Kernel::Prepared(prepare_in)),
     Operator::new("$indexOfArray", Signature::Positional(2, 4), Kernel::Collated(index_of))
         .guarded_by(1)
         .rewriting(|arguments, context| if context.is_optimized() { check_constant_array(arguments) } else { Ok(()) }),
@@ -43,11 +43,20 @@ impl<'a> Search<'a> {
     }
 }
 
+fn prepare_in(pair: &[Expr], context: &Context) -> Result<Prepared> {
+    let collation = context.collation().clone();
+    let Some(Value::Array(items)) = pair[1].as_constant() else {
+        return Ok(Prepared::columns(move |pair, _| is_in(pair, &collation)));
+    };
+    let choices = Choices::new(items.values().map(|item| collation.key(item)).collect());
+    Ok(Prepared::columns(move |pair, _| Ok(Column::bools(choices.find(&collation.keys(&pair[0]))))))
+}
+
 fn is_in(pair: &[Column], collation: &Collation) -> Result<Column> {
     let arrays = Arrays::new(&pair[1]);
     arrays.check("$in", 40081, |_| false)?;
     if let Some(needle) = pair[0].as_constant() {
-        let is_equal = test_against(&collation.keys(arrays.elements()), collation.key(needle).get(), equal);
+        let is_equal = compare_each(&collation.keys(arrays.elements()), Comparison::EQ, collation.key(needle).get());
         return Ok(Column::bools(arrays.any(&is_equal)));
     }
     let keys = Keys::new(arrays.elements(), collation);
@@ -55,10 +64,14 @@ fn is_in(pair: &[Column], collation: &Collation) -> Result<Column> {
     Ok(Column::bools(Mask::collect_bool(arrays.rows(), |row| search.find(row, arrays.range(row)).is_some())))
 }
 
-fn check_constant_array(arguments: &[Expr]) -> Result<()> {
+/// A constant null makes the whole call one.
+fn check_constant_array(arguments: &mut [Expr]) -> Result<()> {
     let is_folded = arguments.iter().all(|argument| argument.as_constant().is_some());
     let kind = arguments[0].as_constant().map_or(Kind::Array, Value::kind);
     ensure!(is_folded || kind == Kind::Array || kind.is_nullish(), 50809, "$indexOfArray takes an array, not {kind}");
+    if kind.is_nullish() {
+        arguments.fill(Expr::constant(Value::Null));
+    }
     Ok(())
 }
 

@@ -77,7 +77,12 @@ impl RunningTotal {
             _ => {
                 let number = i128::from(value.as_integer().unwrap_or_default()) * i128::from(sign);
                 self.integers += number;
-                self.binary.add_long(number);
+                // MongoDB takes the lowest long back in two steps, as it has no opposite.
+                let fitting = number.min(i64::MAX.into());
+                self.binary.add_long(fitting);
+                if fitting < number {
+                    self.binary.add(1.0);
+                }
             }
         }
         let kinds = [Kind::Int, Kind::Long, Kind::Double, Kind::Decimal];
@@ -98,7 +103,10 @@ impl RunningTotal {
         if doubles > 0 || non_finite.is_some() || (is_mean && !slides) {
             total.doubles = Doubles { total: non_finite.unwrap_or(self.binary.total), error: 0.0, count: doubles };
         } else if self.is_rounded {
-            total.integers.total = self.binary.total.round() as i128;
+            let Some(whole) = Value::Double(self.binary.total.round()).truncated() else {
+                return self.sum_or_mean(Value::Double(self.binary.total), is_mean);
+            };
+            total.integers.total = whole.into();
         } else {
             total.integers.total = self.integers;
         }
@@ -111,12 +119,16 @@ impl RunningTotal {
     /// A term of a covariance may leave as another type than it entered as, so both sums count whatever types are held.
     fn result_with(&self, decimal: Decimal, is_mean: bool) -> Value<'static> {
         let total = self.binary.plus(decimal);
-        let double = || Value::Double(total.to_f64(Rounding::HalfEven));
+        let double = || Value::Double(total.to_f64());
         let sum = match self.counts {
             [.., 0, 0] => total.to_i64(Rounding::HalfEven).map_or_else(double, Value::integer),
             [.., 0] => double(),
             _ => Value::Decimal(total),
         };
+        self.sum_or_mean(sum, is_mean)
+    }
+
+    fn sum_or_mean(&self, sum: Value<'static>, is_mean: bool) -> Value<'static> {
         if is_mean { divide(sum, Value::Long(self.counts.iter().sum())).unwrap_or(Value::Null) } else { sum }
     }
 }

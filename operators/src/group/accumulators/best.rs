@@ -1,5 +1,6 @@
 //! `$first`, `$min`, `$top` and their kin: each keeps, for each group, the row that leads.
 
+use aggrow_document::order::compare;
 use aggrow_document::{Column, Kind, OwnedValue, Value};
 
 use super::{Accumulator, Groups, Ranking, States, next_state, read_words, words_column};
@@ -39,11 +40,12 @@ impl Best {
             } else {
                 ordinal.cmp(&self.ordinals[group])
             };
-            let order = || {
-                compare_keys(offered.clone(), best.iter().map(OwnedValue::get), &self.ranking.descending)
-                    .then(by_ordinal)
+            let by_keys = || match self.ranking.descending[..] {
+                [false] => compare(values[0].get(contender), best[0].get()),
+                [true] => compare(best[0].get(), values[0].get(contender)),
+                ref descending => compare_keys(offered.clone(), best.iter().map(OwnedValue::get), descending),
             };
-            if self.ordinals[group] == NO_ROW || order().is_lt() {
+            if self.ordinals[group] == NO_ROW || by_keys().then(by_ordinal).is_lt() {
                 self.ordinals[group] = ordinal;
                 for (best, offered) in best.iter_mut().zip(offered) {
                     self.heap_bytes -= best.heap_size();

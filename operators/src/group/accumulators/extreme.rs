@@ -1,7 +1,7 @@
-//! `$min` and `$max`, which keep a word for each group as long as the values are numbers or dates of one type.
+//! `$min` and `$max`, which keep a word for each group as long as the values are numbers, dates or flags of one type.
 
 use aggrow_document::column::{Data, Gap, Gaps, rows_of};
-use aggrow_document::{Column, Kind};
+use aggrow_document::{Column, Kind, Scale};
 
 use super::{Accumulator, Best, Groups, States, next_state, owners_of, read_words, words_column};
 
@@ -12,7 +12,8 @@ const NONE: u128 = u128::MAX;
 pub struct Extreme {
     /// The bits to flip in a signed word, so that the leading value has the lowest unsigned one.
     flip: u64,
-    kind: Option<Kind>,
+    /// The type that the words stand for, and their scale if that is decimal.
+    form: Option<(Kind, Option<Scale>)>,
     /// For each group, the leading value's word above its ordinal.
     leaders: Vec<u128>,
     /// It takes over once another type occurs.
@@ -27,7 +28,7 @@ fn double_order(bits: u64) -> u64 {
 
 impl Extreme {
     pub fn new(general: Best, is_max: bool) -> Self {
-        Self { flip: if is_max { !SIGN } else { SIGN }, kind: None, leaders: Vec::new(), general, is_general: false }
+        Self { flip: if is_max { !SIGN } else { SIGN }, form: None, leaders: Vec::new(), general, is_general: false }
     }
 
     /// False if it cannot take the values.
@@ -38,7 +39,8 @@ impl Extreme {
         };
         let Some(kind) = values.kind().filter(|_| !self.is_general) else { return false };
         self.leaders.resize(groups.count, NONE);
-        if kind.is_nullish() || *self.kind.get_or_insert(kind) != kind {
+        let form = (kind, values.units().map(|(_, scale)| scale));
+        if kind.is_nullish() || *self.form.get_or_insert(form) != form {
             return kind.is_nullish();
         }
         let Some(gaps) = values.gaps() else { return self.offer_filled(groups.of_rows, &values, ordinal) };
@@ -49,8 +51,9 @@ impl Extreme {
     fn offer_filled(&mut self, groups: &[u32], values: &Column, ordinal: impl Fn(usize) -> u64) -> bool {
         let is_odd = |number: f64| number.is_nan() | (number.to_bits() == SIGN);
         match values.data() {
+            Data::Bool(flags) => self.lower(groups, flags.iter().map(u64::from), ordinal),
             Data::Int(numbers) => self.lower(groups, numbers.iter().map(|&number| number as u64), ordinal),
-            Data::Long(numbers) | Data::Date(numbers) => {
+            Data::Long(numbers) | Data::Decimal(numbers, _) | Data::Date(numbers) => {
                 self.lower(groups, numbers.iter().map(|&number| number as u64), ordinal)
             }
             Data::Double(numbers) if !Column::pack(numbers, is_odd).has_true() => {
@@ -82,10 +85,12 @@ impl Extreme {
     fn take_states(&mut self) -> Vec<Column> {
         let leaders = std::mem::take(&mut self.leaders);
         let words = leaders.iter().map(|leader| (leader >> 64) as u64 ^ self.flip);
-        let values = match self.kind {
-            Some(Kind::Int) => Column::ints(words.map(|word| word as i32).collect::<Vec<_>>()),
-            Some(Kind::Date) => Column::dates(words.map(|word| word as i64).collect::<Vec<_>>()),
-            Some(Kind::Double) => {
+        let values = match self.form {
+            Some((_, Some(scale))) => Column::decimals(words.map(|word| word as i64).collect::<Vec<_>>(), scale),
+            Some((Kind::Bool, _)) => Column::bools(words.map(|word| word == 1).collect()),
+            Some((Kind::Int, _)) => Column::ints(words.map(|word| word as i32).collect::<Vec<_>>()),
+            Some((Kind::Date, _)) => Column::dates(words.map(|word| word as i64).collect::<Vec<_>>()),
+            Some((Kind::Double, _)) => {
                 Column::doubles(words.map(|word| f64::from_bits(double_order(word))).collect::<Vec<_>>())
             }
             _ => words_column(words.collect()),

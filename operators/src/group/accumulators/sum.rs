@@ -1,19 +1,28 @@
 //! `$sum` and `$avg`.
 
 use aggrow_document::column::{Data, has_long_runs, rows_of, runs};
-use aggrow_document::{Column, Decimal, Value};
+use aggrow_document::{Column, Decimal, Kind, Scale, Value};
 use wide::i64x2;
 
 use super::total::{Decimals, Doubles, Integers, Total};
 use super::{Accumulator, Groups, States, collect_numbers, next_state, owners_of, read_words, words_column};
 
+/// With fewer, setting up a loop for each type of number takes longer than it saves.
+const MANY_ROWS: usize = 16;
+
 /// A buffer stays empty until its type of number occurs.
+#[derive(Default)]
 pub struct Sum {
     is_mean: bool,
     group_count: usize,
     integers: Vec<Integers>,
     doubles: Vec<Doubles>,
     decimals: Vec<Decimals>,
+    /// The totals and numbers of the decimals that are counts of one unit, and are not yet among the others.
+    units: Vec<(i128, u64)>,
+    scale: Option<Scale>,
+    /// Whether a decimal has been so long that the order of the later ones may show in the last digit.
+    may_round: bool,
 }
 
 fn sized<T: Clone + Default>(states: &mut Vec<T>, count: usize) -> &mut [T] {
@@ -53,7 +62,7 @@ fn in_lanes<T: Copy, S: Copy + Default>(
 
 impl Sum {
     pub fn new(is_mean: bool) -> Self {
-        Self { is_mean, group_count: 0, integers: Vec::new(), doubles: Vec::new(), decimals: Vec::new() }
+        Self { is_mean, ..Self::default() }
     }
 
     fn add_ints(&mut self, groups: Groups, numbers: &[i32]) {
@@ -82,6 +91,33 @@ impl Sum {
         match lanes.filter(|lanes| lanes.iter().all(|(_, lane)| lane.total.abs() < f64::MAX / 1024.0)) {
             Some(lanes) => lanes.into_iter().for_each(|(group, lane)| states[group] = states[group].join(lane)),
             None => each_row(groups, numbers, states, |state, number| state.add(number, 1)),
+        }
+    }
+
+    fn add_units(&mut self, groups: Groups, units: &[i64], scale: Scale) {
+        if self.may_round || *self.scale.get_or_insert(scale) != scale {
+            let rows = groups.of_rows.iter().zip(units);
+            return rows
+                .for_each(|(&group, &units)| self.add_decimal(group as usize, groups.count, scale.of(units), 1));
+        }
+        let add = |state: &mut (i128, u64), (total, count)| *state = (state.0 + total, state.1 + count);
+        let (states, add_one) =
+            (sized(&mut self.units, groups.count), |state: &mut _, units: i64| add(state, (units.into(), 1)));
+        match in_lanes(groups, units, add_one) {
+            Some(lanes) => lanes.into_iter().for_each(|(group, lane)| add(&mut states[group], lane)),
+            None => each_row(groups, units, states, add_one),
+        }
+    }
+
+    fn settle_units(&mut self) {
+        let units = std::mem::take(&mut self.units).into_iter().enumerate();
+        for (group, (total, count)) in units.filter(|(_, (_, count))| *count > 0) {
+            self.add_decimal(
+                group,
+                self.group_count,
+                Decimal::from_scaled(total, self.scale.unwrap_or_default().digits()),
+                count,
+            );
         }
     }
 
@@ -133,6 +169,19 @@ impl Accumulator for Sum {
             Data::Int(numbers) => each.for_each(|(groups, run)| self.add_ints(groups, &numbers[run])),
             Data::Long(numbers) => each.for_each(|(groups, run)| self.add_longs(groups, &numbers[run])),
             Data::Double(numbers) => each.for_each(|(groups, run)| self.add_doubles(groups, &numbers[run])),
+            Data::Decimal(units, scale) => each.for_each(|(groups, run)| self.add_units(groups, &units[run], *scale)),
+            // Ints among doubles are common, and those of each type make a typed column.
+            Data::Dynamic(kinds, payloads) if kinds.iter().any(|&kind| kind != kinds[0]) && kinds.len() > MANY_ROWS => {
+                for kind in [Kind::Int, Kind::Long, Kind::Double, Kind::Decimal] {
+                    let rows = rows_of(&Column::pack(kinds, |found| found == kind as u8));
+                    let of_rows = &owners_of(&rows, groups);
+                    self.update(
+                        Groups { of_rows, ..groups },
+                        &[Column::dynamic(vec![kind as u8; rows.len()], payloads.take(&rows))],
+                        0,
+                    );
+                }
+            }
             Data::Constant(_) | Data::Dynamic(..) => {
                 for (group, value) in groups.of_rows.iter().zip(argument.values().iter()) {
                     let one = Groups { of_rows: std::slice::from_ref(group), ..groups };
@@ -140,7 +189,13 @@ impl Accumulator for Sum {
                         Value::Int(number) => self.add_ints(one, &[number]),
                         Value::Long(number) => self.add_longs(one, &[number]),
                         Value::Double(number) => self.add_doubles(one, &[number]),
-                        Value::Decimal(number) => self.add_decimal(*group as usize, groups.count, number, 1),
+                        Value::Decimal(number) => {
+                            if !self.may_round && number.to_units().is_none() {
+                                self.settle_units();
+                                self.may_round = true;
+                            }
+                            self.add_decimal(*group as usize, groups.count, number, 1)
+                        }
                         _ => {}
                     }
                 }
@@ -175,7 +230,8 @@ impl Accumulator for Sum {
         }
     }
 
-    fn into_states(self: Box<Self>) -> Vec<Column> {
+    fn into_states(mut self: Box<Self>) -> Vec<Column> {
+        self.settle_units();
         let integers = |state: Integers| [state.total as u64, (state.total >> 64) as u64, state.ints, state.longs];
         let doubles = |state: Doubles| [state.total.to_bits(), state.error().to_bits(), state.count];
         let decimals = |state: Decimals| {
@@ -188,13 +244,15 @@ impl Accumulator for Sum {
         columns
     }
 
-    fn finish(self: Box<Self>) -> Vec<Column> {
+    fn finish(mut self: Box<Self>) -> Vec<Column> {
+        self.settle_units();
         vec![collect_numbers((0..self.group_count).map(|group| self.total(group).result(self.is_mean)))]
     }
 
     fn memory_size(&self) -> usize {
         self.integers.capacity() * size_of::<Integers>()
             + self.doubles.capacity() * size_of::<Doubles>()
+            + self.units.capacity() * size_of::<(i128, u64)>()
             + self.decimals.capacity() * size_of::<Decimals>()
     }
 }

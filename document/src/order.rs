@@ -19,6 +19,7 @@ pub fn compare(a: Value, b: Value) -> Ordering {
         (Value::Long(a), Value::Double(b)) => compare_long_to_double(a, b),
         (Value::Double(a), Value::Long(b)) => compare_long_to_double(b, a).reverse(),
         (Value::String(a), Value::String(b)) => a.cmp(b),
+        (Value::ObjectId(a), Value::ObjectId(b)) => a.cmp(&b),
         _ => a.kind().rank().cmp(&b.kind().rank()).then_with(|| compare_uncommon(a, b)),
     }
 }
@@ -51,6 +52,16 @@ fn compare_decimal_to_double(decimal: Decimal, double: f64) -> Ordering {
     compare_floats(decimal.to_f64(), double).then_with(|| decimal.compare_to_nearest(double).unwrap_or(Ordering::Equal))
 }
 
+/// How many of `len` items come before the first that is past, looking at the same ones as C++'s `lower_bound` does.
+pub fn count_until(len: usize, is_past: impl Fn(usize) -> bool) -> usize {
+    let (mut low, mut high) = (0, len);
+    while low < high {
+        let middle = low.midpoint(high);
+        if is_past(middle) { high = middle } else { low = middle + 1 }
+    }
+    low
+}
+
 /// The values have the same rank.
 fn compare_uncommon(a: Value, b: Value) -> Ordering {
     match (a, b) {
@@ -61,7 +72,6 @@ fn compare_uncommon(a: Value, b: Value) -> Ordering {
         (Value::Code(a), Value::Code(b)) => a.cmp(b),
         (Value::Document(a), Value::Document(b)) | (Value::Array(a), Value::Array(b)) => compare_documents(a, b),
         (Value::Binary(s, a), Value::Binary(t, b)) => (a.len(), s, a).cmp(&(b.len(), t, b)),
-        (Value::ObjectId(a), Value::ObjectId(b)) => a.cmp(&b),
         (Value::Bool(a), Value::Bool(b)) => a.cmp(&b),
         (Value::Timestamp(a), Value::Timestamp(b)) => a.cmp(&b),
         (Value::Regex(a), Value::Regex(b)) => a.0.cmp(b.0),

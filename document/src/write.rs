@@ -18,11 +18,19 @@ pub fn end(out: &mut Vec<u8>, start: usize) {
 
 /// Writes an element's key, after a byte for its type.
 #[inline(always)]
-pub fn element_header(out: &mut Vec<u8>, index: usize) {
+pub(crate) fn element_header(out: &mut Vec<u8>, index: usize) {
     match index {
         ..10 => out.extend_from_slice(&[0, b'0' + index as u8, 0]),
         _ => out.extend([0].iter().chain(itoa::Buffer::new().format(index).as_bytes()).chain(&[0])),
     }
+}
+
+/// Writes an element whose payload is whatever `payload` appends, even if that reports missing.
+#[inline(always)]
+pub fn element_with(out: &mut Vec<u8>, index: usize, payload: impl FnOnce(&mut Vec<u8>) -> Kind) {
+    let header = out.len();
+    element_header(out, index);
+    out[header] = payload(out) as u8;
 }
 
 /// Writes a field whose payload is whatever `payload` appends. One that reports missing leaves no trace.
@@ -59,10 +67,10 @@ pub fn document<'a>(out: &mut Vec<u8>, fields: impl IntoIterator<Item = (&'a [u8
 pub fn array<'a>(out: &mut Vec<u8>, values: impl IntoIterator<Item = Value<'a>>) {
     let start = begin(out);
     for (index, value) in values.into_iter().enumerate() {
-        let (header, value) = (out.len(), value.or_null());
-        element_header(out, index);
-        value.encode(out);
-        out[header] = value.kind() as u8;
+        element_with(out, index, |out| {
+            value.or_null().encode(out);
+            value.or_null().kind()
+        });
     }
     end(out, start);
 }

@@ -84,6 +84,7 @@ pub fn test_against(column: &Column, operand: Value, test: impl Fn(Value, Value)
         Value::Double(number) => against!(Value::Double(number)),
         Value::Date(millis) => against!(Value::Date(millis)),
         Value::String(text) => against!(Value::String(text)),
+        Value::ObjectId(id) => against!(Value::ObjectId(id)),
         Value::Null => against!(Value::Null),
         Value::Document(_) | Value::Array(_) => column.test_whole(&|value| test(value, operand)),
         _ => against!(operand),

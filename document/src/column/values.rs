@@ -2,8 +2,8 @@
 
 use wide::i8x16;
 
-use super::{Column, Data, Entries, Mask, take_bits, uniform};
-use crate::cpu::vectorized;
+use super::{Column, Data, Entries, Mask, Spans, take_bits, uniform};
+use crate::cpu::{extremes, vectorized};
 use crate::{Document, Kind, Value};
 
 /// A column in which documents and arrays are assembled, so that every row can be borrowed as a [`Value`].
@@ -39,6 +39,13 @@ impl Column {
             }
             _ => self.clone(),
         })
+    }
+
+    /// Each row's twelve bytes, if it is dynamic and holds only ObjectIds.
+    pub fn object_ids(&self) -> Option<&Spans> {
+        let Data::Dynamic(kinds, payloads) = &self.data else { return None };
+        let only = Kind::ObjectId as u8;
+        (kinds.first() == Some(&only) && extremes(kinds) == Some((only, only))).then_some(payloads)
     }
 
     pub(super) fn is_nested(&self) -> bool {
@@ -136,6 +143,9 @@ impl Column {
             Data::Double(numbers) => Self::pack(numbers, |number| test(Value::Double(number))),
             Data::Date(millis) => Self::pack(millis, |millis| test(Value::Date(millis))),
             Data::String(strings) => Mask::collect_bool(self.len, |row| test(Value::String(strings.get(row)))),
+            _ if let Some(ids) = self.object_ids() => {
+                Mask::collect_bool(self.len, |row| test(Value::decode(Kind::ObjectId, ids.get(row))))
+            }
             Data::Decimal(..) | Data::Dynamic(..) | Data::Dictionary(_) => {
                 Mask::collect_bool(self.len, |row| test(self.scalar(row)))
             }
@@ -164,7 +174,7 @@ impl Column {
             Data::Decimal(units, scale) => units.iter().map(|&units| word(Value::Decimal(scale.of(units)))).collect(),
             Data::Date(millis) => millis.iter().map(|&millis| word(Value::Date(millis))).collect(),
             Data::String(strings) => strings.iter().map(|text| word(Value::String(text))).collect(),
-            Data::Dynamic(kinds, ids) if kinds.iter().all(|&kind| kind == Kind::ObjectId as u8) => {
+            _ if let Some(ids) = self.object_ids() => {
                 ids.iter().map(|id| word(Value::decode(Kind::ObjectId, id))).collect()
             }
             _ => return self.values().iter().map(word).collect(),

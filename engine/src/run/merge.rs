@@ -4,6 +4,7 @@ use std::cmp::Reverse;
 use std::collections::{BinaryHeap, VecDeque};
 use std::sync::Arc;
 
+use aggrow_document::order::count_until;
 use aggrow_document::{Column, Result, sort_key};
 use aggrow_operators::sort::sorted_rows;
 use datafusion_execution::memory_pool::MemoryReservation;
@@ -131,14 +132,4 @@ fn key(columns: &[Column], row: usize, descending: &[bool]) -> Vec<u8> {
         sort_key::append(&mut key, column.slice(row, 1).values().get(0), descending);
     }
     key
-}
-
-/// How many of `len` rows come before the first that is past, after which all are.
-fn count_until(len: usize, is_past: impl Fn(usize) -> bool) -> usize {
-    let (mut low, mut high) = (0, len);
-    while low < high {
-        let middle = low.midpoint(high);
-        if is_past(middle) { high = middle } else { low = middle + 1 }
-    }
-    low
 }

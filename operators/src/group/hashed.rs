@@ -48,6 +48,14 @@ impl<D, Hash: Word> Hashed<D, Hash> {
         }
     }
 
+    /// The number of the thing that has each row's hash, or `u32::MAX`.
+    pub fn candidates<Batch: ?Sized>(&self, batch: &Batch) -> Vec<u32>
+    where
+        D: Distinct<Batch, Hash>,
+    {
+        self.table.find(&D::hashes_of(batch, self.seed))
+    }
+
     pub fn table_size(&self) -> usize {
         self.table.memory_size()
     }

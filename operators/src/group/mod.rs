@@ -11,7 +11,7 @@ pub(crate) mod index;
 
 pub(crate) mod ordering;
 mod parse;
-mod payloads;
+pub(crate) mod payloads;
 pub mod rollup;
 mod sensitivity;
 mod shortcut;

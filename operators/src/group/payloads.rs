@@ -1,12 +1,14 @@
 //! Distinct values, end to end in one buffer.
 
-use aggrow_document::column::{Spans, gather, rows_of};
+use std::borrow::Cow;
+
+use aggrow_document::column::{Data, Spans, gather, rows_of};
 use aggrow_document::prefix::append_range;
 use aggrow_document::{Column, Kind, Value};
 use foldhash::fast::FixedState;
 
 use super::fingerprint::{Fingerprint, MAX_WHOLE};
-use super::hashed::Distinct;
+use super::hashed::{Distinct, Hashed};
 
 /// Each value's type, and a string's characters or any other value's BSON payload.
 pub struct Payloads {
@@ -17,15 +19,24 @@ pub struct Payloads {
 
 /// Like [`Payloads`], lying anywhere in a buffer.
 pub struct View<'a> {
-    kinds: &'a [u8],
+    kinds: Cow<'a, [u8]>,
     starts: &'a [u64],
     ends: &'a [u64],
     bytes: &'a [u8],
 }
 
 impl<'a> View<'a> {
-    pub fn new(kinds: &'a [u8], spans: &'a Spans) -> Self {
-        Self { kinds, starts: spans.bounds().0, ends: spans.bounds().1, bytes: spans.bytes() }
+    pub fn new(kind: Kind, spans: &'a Spans) -> Self {
+        let ((starts, ends), kinds) = (spans.bounds(), vec![kind as u8; spans.len()].into());
+        Self { kinds, starts, ends, bytes: spans.bytes() }
+    }
+
+    /// The column where it lies, if it is all strings or all ObjectIds.
+    pub fn of(column: &'a Column) -> Option<Self> {
+        match (column.data(), column.gaps()) {
+            (Data::String(strings), None) => Some(Self::new(Kind::String, strings)),
+            _ => column.object_ids().map(|ids| Self::new(Kind::ObjectId, ids)),
+        }
     }
 }
 
@@ -41,7 +52,12 @@ impl Payloads {
     }
 
     pub fn view(&self) -> View<'_> {
-        View { kinds: &self.kinds, starts: &self.offsets[..self.len()], ends: &self.offsets[1..], bytes: &self.bytes }
+        View {
+            kinds: (&self.kinds).into(),
+            starts: &self.offsets[..self.len()],
+            ends: &self.offsets[1..],
+            bytes: &self.bytes,
+        }
     }
 
     pub fn push(&mut self, value: Value) {
@@ -69,6 +85,20 @@ impl Payloads {
         self.bytes.shrink_to_fit();
         let spans = Spans::contiguous(self.offsets.into(), self.bytes.into());
         if kind == Kind::String { Column::strings(spans) } else { Column::payloads(kind, spans) }
+    }
+
+    /// The rows that share no more than a fingerprint with the value that has their number.
+    fn mistaken_rows(&self, batch: &View, numbers: &[u32]) -> Vec<u32> {
+        let lens = batch.starts.iter().zip(batch.ends).map(|(start, end)| end - start).collect::<Vec<_>>();
+        let is_known = Column::pack(numbers, |number| number != u32::MAX);
+        let mut long = rows_of(&(&Column::pack(&lens, |len| len > MAX_WHOLE as u64) & &is_known));
+        // Loading these apart lets their cache misses overlap. A fingerprint has vouched for the type and the length.
+        let mut starts = gather(&self.offsets, &gather(numbers, &long)).into_iter();
+        long.retain(|&row| {
+            let value = &batch.bytes[batch.starts[row as usize] as usize..batch.ends[row as usize] as usize];
+            starts.next().is_some_and(|start| !self.bytes[start as usize..].starts_with(value))
+        });
+        long
     }
 
     pub fn memory_size(&self) -> usize {
@@ -105,12 +135,28 @@ impl Distinct<View<'_>, Fingerprint> for Payloads {
     }
 
     fn confirms(&self, batch: &View, numbers: &[u32]) -> bool {
-        let lens = batch.starts.iter().zip(batch.ends).map(|(start, end)| end - start).collect::<Vec<_>>();
-        let long = rows_of(&Column::pack(&lens, |len| len > MAX_WHOLE as u64));
-        // Loading these apart lets their cache misses overlap. A fingerprint has vouched for the type and the length.
-        let starts = gather(&self.offsets, &gather(numbers, &long));
-        long.into_iter().map(|row| row as usize).zip(starts).all(|(row, start)| {
-            self.bytes[start as usize..].starts_with(&batch.bytes[batch.starts[row] as usize..batch.ends[row] as usize])
-        })
+        self.mistaken_rows(batch, numbers).is_empty()
+    }
+}
+
+/// Numbers values by their types and bytes.
+pub type ByBytes = Hashed<Payloads, Fingerprint>;
+
+impl Default for ByBytes {
+    fn default() -> Self {
+        Self::new(Payloads::default(), 0)
+    }
+}
+
+impl ByBytes {
+    /// Each row's number, or `u32::MAX` if it has none.
+    pub fn find(&self, batch: &View) -> Vec<u32> {
+        let mut numbers = self.candidates(batch);
+        self.distinct.mistaken_rows(batch, &numbers).into_iter().for_each(|row| numbers[row as usize] = u32::MAX);
+        numbers
+    }
+
+    pub fn memory_size(&self) -> usize {
+        self.distinct.memory_size() + self.table_size()
     }
 }

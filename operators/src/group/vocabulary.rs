@@ -7,9 +7,8 @@ use aggrow_document::{Column, Kind, OwnedValue, Value, sort_key};
 use hashbrown::HashMap;
 
 use super::canonical::plainest;
-use super::fingerprint::Fingerprint;
 use super::hashed::{Hashed, Tuples};
-use super::payloads::{Payloads, View};
+use super::payloads::{ByBytes, Payloads, View};
 use super::words::{WordTable, first_rows};
 use crate::collation::Collation;
 
@@ -28,7 +27,7 @@ const UNKNOWN: u64 = u64::MAX;
 /// Words keep a value exactly, type and all. Values that are equal have the same canonical word.
 pub struct Vocabulary {
     collation: Collation,
-    stored: Hashed<Payloads, Fingerprint>,
+    stored: ByBytes,
     /// The canonical words of the stored values, as far as the last one that is not its own.
     aliases: Vec<u64>,
     by_sort_key: HashMap<Vec<u8>, u64>,
@@ -84,19 +83,17 @@ impl Vocabulary {
     /// Numbers the distinct strings in the order that they first occur.
     pub fn number_strings(strings: &Spans) -> Vec<u32> {
         const STRIDE: usize = 4096;
-        let (mut stored, kinds) = (Hashed::new(Payloads::default(), 0), [Kind::String as u8; STRIDE]);
+        let mut stored = ByBytes::default();
         let strides =
             (0..strings.len()).step_by(STRIDE).map(|start| strings.slice(start, STRIDE.min(strings.len() - start)));
-        strides.flat_map(|strings| stored.number(&View::new(&kinds[..strings.len()], &strings))).collect()
+        strides.flat_map(|strings| stored.number(&View::new(Kind::String, &strings))).collect()
     }
 
     pub fn encode(&mut self, column: &Column) -> Vec<u64> {
         match column.data() {
             Data::Dictionary(dictionary) if self.adopt(dictionary) => self.encode_codes(dictionary),
             Data::Dictionary(_) => self.encode(&column.flatten()),
-            Data::String(strings) if column.gaps().is_none() => {
-                self.store(&View::new(&vec![Kind::String as u8; strings.len()], strings))
-            }
+            _ if let Some(view) = View::of(column) => self.store(&view),
             Data::String(_)
                 if let Some(filled) = column.gaps().map(Gaps::filled).filter(|filled| filled.has_true()) =>
             {
@@ -104,9 +101,6 @@ impl Vocabulary {
                 let gaps = rows_of(&!filled);
                 gaps.iter().zip(self.encode(&column.take(&gaps))).for_each(|(&row, word)| words[row as usize] = word);
                 words
-            }
-            Data::Dynamic(kinds, ids) if kinds.iter().all(|&kind| kind == Kind::ObjectId as u8) => {
-                self.store(&View::new(kinds, ids))
             }
             _ if let Some(fields @ [_, ..]) = column.named_fields().filter(|_| column.gaps().is_none()) => {
                 self.encode_by_fields(column, fields)
@@ -234,8 +228,10 @@ impl Vocabulary {
     }
 
     pub fn memory_size(&self) -> usize {
-        let tables = self.stored.table_size() + 8 * self.aliases.capacity() + self.by_sort_key.allocation_size();
-        self.stored.distinct.memory_size() + tables + self.sort_key_bytes
+        self.stored.memory_size()
+            + 8 * self.aliases.capacity()
+            + self.by_sort_key.allocation_size()
+            + self.sort_key_bytes
     }
 }
 

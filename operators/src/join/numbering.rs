@@ -1,13 +1,10 @@
 //! Gives the same number to values that MongoDB holds equal, and finds it again from any thread.
 
-use std::hash::BuildHasher;
-
 use aggrow_document::column::{Data, MemoKey};
 use aggrow_document::{Column, Value, sort_key};
-use foldhash::fast::RandomState;
-use hashbrown::HashTable;
 
 use crate::group::WordTable;
+use crate::group::payloads::{ByBytes, Payloads, View};
 
 /// The number of a value that has none.
 pub const ABSENT: u32 = u32::MAX;
@@ -29,40 +26,49 @@ pub struct Numbering {
     /// The whole numbers otherwise, and the number of each, unless there are no other values.
     sparse: WordTable,
     of_sparse: Vec<u32>,
-    strings: ByBytes,
-    by_sort_key: ByBytes,
+    /// All other values, and the number of each, unless they are all strings or all ObjectIds.
+    others: ByBytes,
+    of_others: Vec<u32>,
     memo: MemoKey,
 }
 
+/// A column's values in the two lists that are each looked up together.
 #[derive(Default)]
-struct ByBytes {
-    slots: HashTable<Slot>,
-    bytes: Vec<u8>,
-    hasher: RandomState,
+struct Parted {
+    wholes: Vec<i64>,
+    others: Payloads,
+    /// Each row's position in its list, above a bit that is set if that is `wholes`.
+    places: Vec<u64>,
 }
 
-struct Slot {
-    start: usize,
-    len: u32,
-    number: u32,
-}
+impl Parted {
+    fn new(values: &Column) -> Self {
+        let (Self { mut wholes, mut others, .. }, mut key) = (Self::default(), Vec::new());
+        let places = values.map_to_words(
+            #[inline(always)]
+            |value| {
+                match value {
+                    _ if let Some(whole) = value.as_whole() => {
+                        wholes.push(whole);
+                        return (wholes.len() as u64 - 1) << 1 | 1;
+                    }
+                    Value::String(text) | Value::Symbol(text) => others.push(Value::String(text)),
+                    Value::ObjectId(_) => others.push(value),
+                    _ => {
+                        key.clear();
+                        sort_key::append(&mut key, value, false);
+                        others.push(Value::Binary(0, &key));
+                    }
+                }
+                (others.len() as u64 - 1) << 1
+            },
+        );
+        Self { wholes, others, places }
+    }
 
-enum Key<'a> {
-    Whole(i64),
-    String(&'a [u8]),
-    Other(&'a [u8]),
-}
-
-#[inline(always)]
-fn key<'a>(value: Value<'a>, scratch: &'a mut Vec<u8>) -> Key<'a> {
-    match (value, value.as_whole()) {
-        (_, Some(whole)) => Key::Whole(whole),
-        (Value::String(text) | Value::Symbol(text), _) => Key::String(text),
-        _ => {
-            scratch.clear();
-            sort_key::append(scratch, value, false);
-            Key::Other(scratch)
-        }
+    /// Whether each row is whole, and its position in its list.
+    fn rows(&self) -> impl Iterator<Item = (bool, usize)> {
+        self.places.iter().map(|&place| (place & 1 == 1, (place >> 1) as usize))
     }
 }
 
@@ -72,16 +78,32 @@ impl Numbering {
         match (values.data(), values.gaps()) {
             (Data::Int(wholes), None) => Self::of_wholes(wholes),
             (Data::Long(wholes), None) => Self::of_wholes(wholes),
-            _ => {
-                let (values, mut scratch) = (values.values(), Vec::new());
-                let wholes = values.iter().filter_map(Value::as_whole);
-                let mut numbering = Self::for_wholes(wholes.clone());
-                let mut places = numbering.place_sparse(wholes).into_iter();
-                numbering.of_sparse.resize(numbering.sparse.len(), ABSENT);
-                let numbers = values.iter().map(|value| numbering.add(key(value, &mut scratch), &mut places)).collect();
-                (numbering, numbers)
+            _ if let Some(view) = View::of(values) => {
+                let mut others = ByBytes::default();
+                let numbers = others.number(&view);
+                (Self { count: others.distinct.len() as u32, others, ..Self::default() }, numbers)
             }
+            _ => Self::of_parted(&Parted::new(values)),
         }
+    }
+
+    fn of_parted(values: &Parted) -> (Self, Vec<u32>) {
+        let mut numbering = Self::for_wholes(values.wholes.iter().copied());
+        let sparse = numbering.place_sparse(values.wholes.iter().copied());
+        let others = numbering.others.number(&values.others.view());
+        numbering.of_sparse.resize(numbering.sparse.len(), ABSENT);
+        numbering.of_others.resize(numbering.others.distinct.len(), ABSENT);
+        let Self { count, lowest, dense, of_sparse, of_others, .. } = &mut numbering;
+        let number = |(is_whole, at): (bool, usize)| {
+            let slot = match sparse.get(at) {
+                _ if !is_whole => &mut of_others[others[at] as usize],
+                Some(&place) => &mut of_sparse[place as usize],
+                None => &mut dense[values.wholes[at].abs_diff(*lowest) as usize],
+            };
+            claim(slot, count)
+        };
+        let numbers = values.rows().map(number).collect();
+        (numbering, numbers)
     }
 
     fn of_wholes<T: Copy + Into<i64>>(wholes: &[T]) -> (Self, Vec<u32>) {
@@ -95,7 +117,8 @@ impl Numbering {
             let numbers = numbering.place_sparse(wholes);
             return (Self { count: numbering.sparse.len() as u32, ..numbering }, numbers);
         }
-        let numbers = wholes.map(|whole| numbering.add(Key::Whole(whole), &mut std::iter::empty())).collect();
+        let Self { count, lowest, dense, .. } = &mut numbering;
+        let numbers = wholes.map(|whole| claim(&mut dense[whole.abs_diff(*lowest) as usize], count)).collect();
         (numbering, numbers)
     }
 
@@ -114,21 +137,6 @@ impl Numbering {
         Self { lowest, dense: vec![ABSENT; slots as usize], ..Self::default() }
     }
 
-    #[inline(always)]
-    fn add(&mut self, key: Key, sparse_places: &mut impl Iterator<Item = u32>) -> u32 {
-        let number = match key {
-            Key::Whole(_) if let Some(place) = sparse_places.next() => &mut self.of_sparse[place as usize],
-            Key::Whole(whole) => &mut self.dense[whole.abs_diff(self.lowest) as usize],
-            Key::String(text) => self.strings.entry(text),
-            Key::Other(bytes) => self.by_sort_key.entry(bytes),
-        };
-        if *number == ABSENT {
-            *number = self.count;
-            self.count += 1;
-        }
-        *number
-    }
-
     pub fn len(&self) -> usize {
         self.count as usize
     }
@@ -144,24 +152,12 @@ impl Numbering {
         match (values.data(), values.gaps()) {
             (Data::Int(wholes), None) => self.find_wholes(wholes),
             (Data::Long(wholes), None) => self.find_wholes(wholes),
+            _ if let Some(view) = View::of(&values.flatten()) => renumber(self.others.find(&view), &self.of_others),
             _ => {
-                // The whole numbers are put aside, to be looked up together.
-                let (mut scratch, mut wholes) = (Vec::new(), Vec::new());
-                let found = values.map_to_words(
-                    #[inline(always)]
-                    |value| match key(value, &mut scratch) {
-                        Key::Whole(whole) => {
-                            wholes.push(whole);
-                            (wholes.len() as u64) << 32
-                        }
-                        Key::String(text) => self.strings.get(text).unwrap_or(ABSENT).into(),
-                        Key::Other(bytes) => self.by_sort_key.get(bytes).unwrap_or(ABSENT).into(),
-                    },
-                );
-                let of_wholes = self.find_wholes(&wholes);
-                let number =
-                    |found: u64| (found >> 32).checked_sub(1).map_or(found as u32, |at| of_wholes[at as usize]);
-                found.into_iter().map(number).collect()
+                let values = Parted::new(values);
+                let wholes = self.find_wholes(&values.wholes);
+                let others = renumber(self.others.find(&values.others.view()), &self.of_others);
+                values.rows().map(|(is_whole, at)| if is_whole { wholes[at] } else { others[at] }).collect()
             }
         }
     }
@@ -171,10 +167,7 @@ impl Numbering {
         match (self.is_sequence, self.dense.is_empty()) {
             (true, _) => wholes.iter().map(|&whole| self.in_sequence(whole.into())).collect(),
             (_, false) => wholes.iter().map(|&whole| self.in_dense(whole.into())).collect(),
-            _ => {
-                let places = self.sparse.find(&words(wholes.iter().map(|&whole| whole.into())));
-                places.into_iter().map(|place| self.of_sparse.get(place as usize).copied().unwrap_or(place)).collect()
-            }
+            _ => renumber(self.sparse.find(&words(wholes.iter().map(|&whole| whole.into()))), &self.of_sparse),
         }
     }
 
@@ -191,9 +184,24 @@ impl Numbering {
     }
 
     pub fn memory_size(&self) -> usize {
-        let by_bytes = [&self.strings, &self.by_sort_key].map(|by| by.slots.allocation_size() + by.bytes.capacity());
-        4 * (self.dense.len() + self.of_sparse.len()) + self.sparse.memory_size() + by_bytes.iter().sum::<usize>()
+        let numbers = self.dense.len() + self.of_sparse.len() + self.of_others.len();
+        4 * numbers + self.sparse.memory_size() + self.others.memory_size()
     }
+}
+
+/// The number in the slot, which gets the next one if it has none.
+#[inline(always)]
+fn claim(slot: &mut u32, count: &mut u32) -> u32 {
+    if *slot == ABSENT {
+        *slot = *count;
+        *count += 1;
+    }
+    *slot
+}
+
+/// With no list of numbers, the places are the numbers.
+fn renumber(places: Vec<u32>, numbers: &[u32]) -> Vec<u32> {
+    places.into_iter().map(|place| numbers.get(place as usize).copied().unwrap_or(place)).collect()
 }
 
 fn words(wholes: impl Iterator<Item = i64>) -> Vec<u64> {
@@ -202,29 +210,4 @@ fn words(wholes: impl Iterator<Item = i64>) -> Vec<u64> {
 
 pub fn as_column(numbers: Vec<u32>) -> Column {
     Column::ints(numbers.into_iter().map(|number| number as i32).collect::<Vec<_>>())
-}
-
-impl Slot {
-    #[inline]
-    fn key<'a>(&self, bytes: &'a [u8]) -> &'a [u8] {
-        &bytes[self.start..][..self.len as usize]
-    }
-}
-
-impl ByBytes {
-    fn entry(&mut self, key: &[u8]) -> &mut u32 {
-        let Self { slots, bytes, hasher } = self;
-        let entry =
-            slots.entry(hasher.hash_one(key), |slot| slot.key(bytes) == key, |slot| hasher.hash_one(slot.key(bytes)));
-        let slot = entry.or_insert_with(|| {
-            bytes.extend_from_slice(key);
-            Slot { start: bytes.len() - key.len(), len: key.len() as u32, number: ABSENT }
-        });
-        &mut slot.into_mut().number
-    }
-
-    #[inline]
-    fn get(&self, key: &[u8]) -> Option<u32> {
-        self.slots.find(self.hasher.hash_one(key), |slot| slot.key(&self.bytes) == key).map(|slot| slot.number)
-    }
 }

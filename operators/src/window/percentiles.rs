@@ -3,6 +3,7 @@
 use std::cmp::Ordering;
 use std::ops::Range;
 
+use aggrow_document::order::count_until;
 use aggrow_document::{Column, Result, ensure};
 
 use super::frames::{Frames, Slider};
@@ -86,12 +87,7 @@ struct Bisected<'a> {
 impl Bisected<'_> {
     /// The standard `partition_point` would look at other places.
     fn search(&self, is_past: impl Fn(f64) -> bool) -> usize {
-        let (mut low, mut high) = (0, self.held.len());
-        while low < high {
-            let middle = low.midpoint(high);
-            if is_past(self.held[middle]) { high = middle } else { low = middle + 1 }
-        }
-        low
+        count_until(self.held.len(), |place| is_past(self.held[place]))
     }
 }
 

@@ -11,7 +11,7 @@ use datafusion_execution::memory_pool::MemoryReservation;
 use crate::run::{SpillFile, Spool, Task, from_datafusion};
 
 /// About what building an index takes.
-pub const INDEX_BYTES_PER_ROW: usize = 48;
+pub const INDEX_BYTES_PER_ROW: usize = 64;
 const BATCH_BYTES: usize = 8 << 20;
 /// Up to these sizes, whole documents are also held as BSON.
 const MAX_ENCODED_ROWS: usize = 1024;

@@ -88,11 +88,7 @@ fn tuples(items: Column, width: usize) -> Column {
     for first in (0..items.len()).step_by(width) {
         tuples.push_with(|out| {
             let start = write::begin(out);
-            for index in 0..width {
-                let header = out.len();
-                write::element_header(out, index);
-                out[header] = items.encode_row(first + index, out) as u8;
-            }
+            (0..width).for_each(|index| write::element_with(out, index, |out| items.encode_row(first + index, out)));
             write::end(out, start);
             Kind::Array
         });
@@ -119,12 +115,10 @@ fn encode_present(value: Value, out: &mut Vec<u8>) -> Kind {
     };
     let start = write::begin(out);
     for (index, (name, item)) in inner.fields().filter(|(_, item)| !item.is_missing()).enumerate() {
-        let header = out.len();
         match value {
-            Value::Array(_) => write::element_header(out, index),
-            _ => out.extend([&[0], name, &[0]].into_iter().flatten()),
+            Value::Array(_) => write::element_with(out, index, |out| encode_present(item, out)),
+            _ => write::field_with(out, name, |out| encode_present(item, out)),
         }
-        out[header] = encode_present(item, out) as u8;
     }
     write::end(out, start);
     value.kind()

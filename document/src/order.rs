@@ -29,6 +29,16 @@ pub fn equal(a: Value, b: Value) -> bool {
     if let (Value::String(a), Value::String(b)) = (a, b) { a == b } else { compare(a, b).is_eq() }
 }
 
+/// How many of `len` items come before the first that is past, by plain bisection.
+pub fn count_until(len: usize, is_past: impl Fn(usize) -> bool) -> usize {
+    let (mut low, mut high) = (0, len);
+    while low < high {
+        let middle = low.midpoint(high);
+        if is_past(middle) { high = middle } else { low = middle + 1 }
+    }
+    low
+}
+
 #[inline(always)]
 fn compare_floats(a: f64, b: f64) -> Ordering {
     // Written without branches, so that loops over it vectorise.
@@ -50,16 +60,6 @@ fn compare_decimals(a: Decimal, b: Decimal) -> Ordering {
 fn compare_decimal_to_double(decimal: Decimal, double: f64) -> Ordering {
     // Widening a double is slow, and moves it too little to pass a decimal that is nearer to another double.
     compare_floats(decimal.to_f64(), double).then_with(|| decimal.compare_to_nearest(double).unwrap_or(Ordering::Equal))
-}
-
-/// How many of `len` items come before the first that is past, looking at the same ones as C++'s `lower_bound` does.
-pub fn count_until(len: usize, is_past: impl Fn(usize) -> bool) -> usize {
-    let (mut low, mut high) = (0, len);
-    while low < high {
-        let middle = low.midpoint(high);
-        if is_past(middle) { high = middle } else { low = middle + 1 }
-    }
-    low
 }
 
 /// The values have the same rank.

@@ -1,6 +1,6 @@
 //! Gives documents the `_id` that MongoDB requires of those that it stores.
 
-use aggrow_document::column::Builder;
+use aggrow_document::column::{Builder, Data};
 use aggrow_document::{Column, Document, Result, Value, code, ensure, write};
 use aggrow_operators::update::check_id;
 
@@ -45,13 +45,15 @@ fn fits(document: Document, levels: usize) -> bool {
 
 /// The documents as BSON, each of them [`storable`].
 pub fn with_ids(documents: &Column) -> Result<Column> {
+    // Documents that are BSON already may be a few among many, which they must not keep alive.
+    let is_new_buffer = matches!(documents.data(), Data::Documents(_));
     let (values, mut scratch) = (documents.values(), Vec::new());
     let documents = values.iter().map(|value| match value {
         Value::Document(document) => document,
         _ => unreachable!("every stage gives documents"),
     });
     let starts_with_id = |document: Document| document.fields().next().is_some_and(|(name, _)| name == b"_id");
-    if documents.clone().all(starts_with_id) {
+    if is_new_buffer && documents.clone().all(starts_with_id) {
         documents.into_iter().try_for_each(|document| storable(document, &mut scratch).map(drop))?;
         return Ok(values.into_column());
     }

@@ -211,3 +211,44 @@ fn words(wholes: impl Iterator<Item = i64>) -> Vec<u64> {
 pub fn as_column(numbers: Vec<u32>) -> Column {
     Column::ints(numbers.into_iter().map(|number| number as i32).collect::<Vec<_>>())
 }
+
+#[cfg(test)]
+mod tests {
+    use aggrow_document::order::equal;
+
+    use super::*;
+
+    #[test]
+    fn a_value_has_the_number_of_the_first_that_equals_it() {
+        const TEXT: &str = "a string that is longer than a fingerprint holds";
+        let mut random = fastrand::Rng::with_seed(10);
+        for _ in 0..1000 {
+            let mut column = || -> Column {
+                let first = random.usize(..6);
+                let kinds = first..=if random.bool() { first } else { 5 };
+                let value = |_| {
+                    let number = random.u8(..6);
+                    [
+                        Value::ObjectId([number; 12]),
+                        Value::text(&TEXT[..8 * usize::from(number)]),
+                        Value::Long(i64::from(number) << 40),
+                        Value::Int(number.into()),
+                        Value::Double(f64::from(number) / 2.0),
+                        Value::Null,
+                    ][random.usize(kinds.clone())]
+                };
+                (0..8).map(value).collect()
+            };
+            let (known, sought) = (column(), column());
+            let ((numbering, numbers), known) = (Numbering::new(&known), known.values());
+            let expected =
+                |value| known.iter().position(|known| equal(known, value)).map_or(ABSENT, |row| numbers[row]);
+            assert_eq!(known.iter().map(expected).collect::<Vec<_>>(), numbers);
+            assert_eq!(
+                numbering.len(),
+                (0..8).filter(|&row| !known.iter().take(row).any(|other| equal(other, known.get(row)))).count()
+            );
+            assert_eq!(numbering.find(&sought), sought.values().iter().map(expected).collect::<Vec<_>>());
+        }
+    }
+}

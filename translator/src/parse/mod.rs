@@ -107,8 +107,9 @@ impl Pipeline {
     }
 
     fn add(&mut self, mut action: Action, origin: Origin) {
-        // Whether a dropped field keeps its place may differ between the sides of a union, so each drops its own.
+        // Each side of such a union must drop its own fields.
         if matches!(&action, Action::Project(projection) if !projection.computes())
+            && places::differ_in_unions(&self.stages)
             && let Some(Stage { action: Action::Union(other), .. }) = self.stages.last_mut()
         {
             other.add(action.clone(), origin);

@@ -7,7 +7,7 @@ use crate::{Action, Stage};
 
 /// Introduces a new stage and the earlier ones to each other.
 pub fn arrange(earlier: &mut [Stage], action: &mut Action) {
-    if earlier.iter().any(|stage| reshapes(&stage.action)) {
+    if any_reshapes(earlier) {
         follow_reshaping(action);
     }
     for stage in earlier {
@@ -15,6 +15,18 @@ pub fn arrange(earlier: &mut [Stage], action: &mut Action) {
             projection.precede_setting(|name| may_set(action, name));
         }
     }
+}
+
+/// Whether dropped fields keep their places on one side of a union, and not on the other.
+pub fn differ_in_unions(stages: &[Stage]) -> bool {
+    let holds_places = any_reshapes(stages);
+    stages
+        .iter()
+        .any(|stage| matches!(&stage.action, Action::Union(other) if any_reshapes(&other.stages) != holds_places))
+}
+
+fn any_reshapes(stages: &[Stage]) -> bool {
+    stages.iter().any(|stage| reshapes(&stage.action))
 }
 
 /// Whether MongoDB builds the stage's documents field by field, and does not just pass on or cut their BSON.

@@ -110,14 +110,9 @@ impl Sum {
     }
 
     fn settle_units(&mut self) {
-        let units = std::mem::take(&mut self.units).into_iter().enumerate();
-        for (group, (total, count)) in units.filter(|(_, (_, count))| *count > 0) {
-            self.add_decimal(
-                group,
-                self.group_count,
-                Decimal::from_scaled(total, self.scale.unwrap_or_default().digits()),
-                count,
-            );
+        let (units, digits) = (std::mem::take(&mut self.units), self.scale.unwrap_or_default().digits());
+        for (group, (total, count)) in units.into_iter().enumerate().filter(|(_, (_, count))| *count > 0) {
+            self.add_decimal(group, self.group_count, Decimal::from_scaled(total, digits), count);
         }
     }
 
@@ -174,12 +169,8 @@ impl Accumulator for Sum {
             Data::Dynamic(kinds, payloads) if kinds.iter().any(|&kind| kind != kinds[0]) && kinds.len() > MANY_ROWS => {
                 for kind in [Kind::Int, Kind::Long, Kind::Double, Kind::Decimal] {
                     let rows = rows_of(&Column::pack(kinds, |found| found == kind as u8));
-                    let of_rows = &owners_of(&rows, groups);
-                    self.update(
-                        Groups { of_rows, ..groups },
-                        &[Column::dynamic(vec![kind as u8; rows.len()], payloads.take(&rows))],
-                        0,
-                    );
+                    let numbers = Column::dynamic(vec![kind as u8; rows.len()], payloads.take(&rows));
+                    self.update(Groups { of_rows: &owners_of(&rows, groups), ..groups }, &[numbers], 0);
                 }
             }
             Data::Constant(_) | Data::Dynamic(..) => {

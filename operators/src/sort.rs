@@ -81,9 +81,9 @@ impl SortOrder {
         Self { collation: collation.clone(), ..self }
     }
 
-    /// For an accumulator, to which `_id` is a field like any other.
+    /// For an accumulator or a partition, to which `_id` is a field like any other.
     #[must_use]
-    pub(crate) fn of_accumulator(self) -> Self {
+    pub(crate) fn with_plain_id(self) -> Self {
         Self { trusts_id: false, ..self }
     }
 

@@ -1,8 +1,9 @@
 //! The checked form of `$merge`.
 
-use aggrow_document::{Column, Error, Kind, Name, Path, Result, Value, code, ensure};
+use aggrow_document::{Column, Error, Kind, Name, Path, Result, code, ensure};
 use aggrow_operators::collation::Collation;
 use aggrow_operators::expression::{Expr, Scope};
+use aggrow_operators::query::read_as_operators;
 
 use crate::{Pipeline, Target};
 
@@ -29,7 +30,7 @@ impl Merge {
             ensure!(!(is_missing.has_true() && self.used.contains(name)), 17276, "the variable $${name} has no value");
         }
         if self.when_not_matched != WhenNotMatched::Insert && self.on.iter().any(is_id) {
-            let is_query = documents.field("_id").test_whole(&reads_as_query);
+            let is_query = read_as_operators(&documents.field("_id"));
             ensure!(!is_query.has_true(), code::BAD_VALUE, "an _id to match cannot start with a name that has '$'");
         }
         self.failure.clone().map_or(Ok(()), Err)
@@ -38,12 +39,6 @@ impl Merge {
 
 pub fn is_id(path: &Path) -> bool {
     matches!(&path[..], [name] if &**name == "_id")
-}
-
-/// MongoDB would take such an `_id` for an operator, and not for a value.
-fn reads_as_query(id: Value) -> bool {
-    let first = if let Value::Document(id) = id { id.entries().next() } else { None };
-    first.is_some_and(|(name, _)| name.starts_with('$') && !matches!(name, "$ref" | "$id" | "$db"))
 }
 
 #[derive(Clone, Debug)]

@@ -138,7 +138,7 @@ impl Accumulation {
                 let argument = expr(options.needed("output", 5788004)?)?;
                 let keys = keys.ok_or_else(|| error!(5788005, "the option sortBy is required"))?;
                 ensure!(!keys.is_empty(), 9657900, "sortBy needs at least one key");
-                let order = Some(SortOrder::parse(keys)?.of_accumulator().collated(context.collation()));
+                let order = Some(SortOrder::parse(keys)?.with_plain_id().collated(context.collation()));
                 Self { count, order, ..Self::new(function, argument) }
             }
             (Function::Several(criterion), _) => {

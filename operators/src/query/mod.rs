@@ -16,7 +16,7 @@ use aggrow_document::column::MemoKey;
 use aggrow_document::text::join;
 use aggrow_document::{Need, Path};
 pub(crate) use evaluate::spread;
-pub use parse::operators;
+pub use parse::{operators, read_as_operators};
 pub(crate) use position::INTERNAL_OPERATORS;
 use test::Test;
 

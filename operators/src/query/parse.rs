@@ -1,8 +1,8 @@
 //! Checks a query.
 
 use aggrow_document::code::{BAD_VALUE, FAILED_TO_PARSE, TYPE_MISMATCH};
-
-use aggrow_document::{Document, Kind, OwnedValue, Path, Result, Value, ensure, error, fail};
+use aggrow_document::column::Mask;
+use aggrow_document::{Column, Document, Kind, OwnedValue, Path, Result, Value, ensure, error, fail};
 
 use super::bits::Bits;
 use super::{Predicate, Test, schema};
@@ -80,6 +80,11 @@ fn parse_field(path: &Path, operand: Value) -> Result<Predicate> {
         Value::Document(conditions) if holds_operators(conditions, true) => parse_conditions(path, conditions),
         _ => equals_or_matches(path, operand),
     }
+}
+
+/// The rows that a query would take for operators, and not for a value.
+pub fn read_as_operators(values: &Column) -> Mask {
+    values.test_whole(&|value| matches!(value, Value::Document(document) if holds_operators(document, true)))
 }
 
 fn is_reference_field(name: &str) -> bool {

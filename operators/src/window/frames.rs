@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use aggrow_document::Column;
-use aggrow_document::column::{Mask, ScalarBuffer, ranks};
+use aggrow_document::column::{Mask, ScalarBuffer, gather, ranks};
 
 /// Ranges of rows whose starts and ends never fall. Neighbouring rows that have the same range share it.
 #[derive(Clone)]
@@ -59,6 +59,13 @@ impl Frames {
             Some(of_rows) => results.take(of_rows),
             None => results,
         }
+    }
+
+    /// The same frames, with one of its own for each row.
+    pub fn unshared(self) -> Self {
+        let Some(of_rows) = &self.of_rows else { return self };
+        let first_row = |&frame: &u32| of_rows.partition_point(|&other| other < frame) as u32;
+        Self { firsts: self.firsts.iter().map(first_row).collect(), ..self.map(|edges| gather(edges, of_rows)) }
     }
 
     /// The same frames, with each edge moved by a function that never falls.

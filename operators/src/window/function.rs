@@ -72,7 +72,11 @@ impl Call {
             Self::LinearFill(input) => sequences::interpolate(run, &run.evaluate(input)?),
             Self::ExpMovingAvg { input, alpha } => Ok(sequences::smooth(run, &run.evaluate(input)?, *alpha)),
             Self::Accumulate(call, frame) => {
-                let frames = frame.locate(run)?;
+                let mut frames = frame.locate(run)?;
+                // Reading a sliding deviation may reset it, so the next row's differs even in the same frame.
+                if frames.slides && matches!(call.function, Function::StdDevPop | Function::StdDevSamp) {
+                    frames = frames.unshared();
+                }
                 let values = arguments(call, run, &frames)?;
                 Ok(frames.spread(match call.function.is_statistic() {
                     true => statistics::evaluate(call, &values, &frames)?,

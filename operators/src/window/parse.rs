@@ -35,6 +35,7 @@ impl Windowing {
     pub(super) fn new(partition: Expr, keys: Option<Document>, context: &Context) -> Result<Self> {
         partition.as_constant().map(|key| partition_keys(Column::constant(key, 1))).transpose()?;
         let order = keys.filter(|keys| !keys.is_empty()).map_or(Ok(SortOrder::new(Vec::new())), SortOrder::parse)?;
+        let order = if partition.as_constant().is_some() { order } else { order.with_plain_id() };
         Ok(Self { partition, order: order.collated(context.collation()), outputs: Vec::new(), last_rank: None })
     }
 

@@ -8,7 +8,7 @@ use aggrow_document::{Column, Need, Result};
 use aggrow_operators::expression::Scope;
 use aggrow_operators::join::{Graph, Keys, Reach, attach};
 use aggrow_translator::{GraphLookup, Origin};
-use hashbrown::HashMap;
+use hashbrown::hash_map::{Entry, HashMap};
 
 use super::directory::Directory;
 use super::table::{self, Table};
@@ -82,18 +82,22 @@ impl GraphJoin {
 
     fn search(&self, (graph, table): &(Graph, Table), documents: &Column, starts: &Column, sink: Sink) -> Result<()> {
         let GraphLookup { max_depth, depth, into, .. } = &*self.lookup;
-        let starts = graph.starts(self.start_keys(starts));
+        let blame = |error| self.origin.blame(error);
+        let starts = graph.starts(self.start_keys(starts)).map_err(blame)?;
         let (documents, mut next) = (documents.prune(&self.output), 0);
         while next < documents.len() {
             let (first, mut reach) = (next, Reach::default());
             // Documents that start alike share one search, but each counts towards the size of the batch.
             let (mut searches, mut codes, mut weight) = (HashMap::new(), Vec::new(), 0);
             while next < documents.len() && weight < table.batch_rows() {
-                let &mut (code, found) = searches.entry(starts.numbers(next)).or_insert_with(|| {
-                    let (code, before) = (reach.ends.len() as u32, reach.rows.len());
-                    graph.search(starts.numbers(next), max_depth.unwrap_or(i64::MAX), &mut reach);
-                    (code, reach.rows.len() - before)
-                });
+                let (code, found) = match searches.entry(starts.numbers(next)) {
+                    Entry::Occupied(known) => *known.get(),
+                    Entry::Vacant(place) => {
+                        let (code, before) = (reach.ends.len() as u32, reach.rows.len());
+                        graph.search(starts.numbers(next), max_depth.unwrap_or(i64::MAX), &mut reach).map_err(blame)?;
+                        *place.insert((code, reach.rows.len() - before))
+                    }
+                };
                 codes.push(code);
                 (next, weight) = (next + 1, weight + found);
             }

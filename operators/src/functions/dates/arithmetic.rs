@@ -33,6 +33,7 @@ struct Shift<const SIGN: i64>(Unit, Zone);
 impl<const SIGN: i64> Options for Shift<SIGN> {
     const OPERANDS: usize = 2;
     const CHECKS: &[Check] = &[readable!(2, Unit::read), readable!(3, Zone::read)];
+    const GUARDED: (usize, &str, Value<'static>) = (1, "$gt", Value::Null);
 
     fn read(arguments: &[Value]) -> Result<Option<Self>> {
         or_null!(present(arguments[0]));
@@ -68,6 +69,7 @@ struct Difference(Unit, WeekStart, Zone);
 impl Options for Difference {
     const OPERANDS: usize = 2;
     const CHECKS: &[Check] = &[readable!(2, Unit::read), readable!(3, WeekStart::read), readable!(4, Zone::read)];
+    const GUARDED: (usize, &str, Value<'static>) = (3, "$eq", Value::text("week"));
 
     fn read(arguments: &[Value]) -> Result<Option<Self>> {
         or_null!(present(arguments[0]).and(present(arguments[1])));

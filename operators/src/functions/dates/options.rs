@@ -11,6 +11,8 @@ pub trait Options: Copy + Send + Sync + 'static {
     const OPERANDS: usize;
     /// What the constant options must pass before any document is read, in MongoDB's order.
     const CHECKS: &[Check];
+    /// An argument that is evaluated only where the unit, which is the third, compares in this way with this value.
+    const GUARDED: (usize, &str, Value<'static>);
 
     /// Reads all the arguments in MongoDB's order, and gives `None` at the first null.
     fn read(arguments: &[Value]) -> Result<Option<Self>>;
@@ -66,7 +68,12 @@ pub fn fold_on_null(arguments: &mut [Expr], checks: &[Check], context: &Context)
 
 pub const fn operator<O: Options>(name: &'static str, signature: Signature) -> Operator {
     Operator::new(name, signature, Kernel::Prepared(prepare::<O>))
-        .rewriting(|arguments, context| fold_on_null(arguments, O::CHECKS, context))
+        .rewriting(|arguments, context| {
+            fold_on_null(arguments, O::CHECKS, context)?;
+            let ((position, compare, value), unit) = (O::GUARDED, arguments[2].clone());
+            let guarded = &mut arguments[position];
+            if guarded.can_fail() { guard(guarded, (unit, compare, value), context) } else { Ok(()) }
+        })
         .stopping_at_null()
 }
 

@@ -48,6 +48,7 @@ impl Options for Bins {
     const OPERANDS: usize = 1;
     const CHECKS: &[Check] =
         &[readable!(2, Unit::read), readable!(3, WeekStart::read), readable!(4, Zone::read), readable!(1, read_size)];
+    const GUARDED: (usize, &str, Value<'static>) = (3, "$eq", Value::text("week"));
 
     fn read(arguments: &[Value]) -> Result<Option<Self>> {
         or_null!(present(arguments[0]));

@@ -31,9 +31,14 @@ impl Moments {
 
     /// Chan's formula for two sets of numbers.
     #[inline]
-    pub fn join(self, other: Self) -> Self {
+    pub fn join(mut self, other: Self) -> Self {
         if self.count == 0 || other.count == 0 {
             return if self.count == 0 { other } else { self };
+        }
+        // One number at a time gives MongoDB's very bits.
+        if other.count == 1 {
+            self.add(other.mean);
+            return self;
         }
         let count = self.count + other.count;
         let (distance, share) = (other.mean - self.mean, other.count as f64 / count as f64);

@@ -7,7 +7,7 @@ use super::accumulation::{Accumulation, Criterion, Function};
 use crate::expression::Scope;
 
 impl Grouping {
-    /// Whether it could decide a tie, the rounding of a decimal, or the place of a merged field.
+    /// Whether it could decide a tie, the rounding of a decimal or a deviation, or the place of a merged field.
     pub(crate) fn minds_order(&self, batches: &[Column]) -> bool {
         self.aggregates.iter().any(|aggregate| self.call_minds_order(&aggregate.call, batches))
     }
@@ -17,6 +17,7 @@ impl Grouping {
         let holds = |values: &Column, kind| values.has_kind(|other| other == kind).has_true();
         match (call.function, call.function.criterion()) {
             (Function::Sum | Function::Avg, _) => values().any(|values| holds(&values, Kind::Decimal)),
+            (Function::StdDevPop | Function::StdDevSamp, _) => true,
             (Function::SetUnion | Function::MergeObjects, _) | (_, Some(Criterion::Top | Criterion::Bottom)) => true,
             (Function::AddToSet, _) | (_, Some(Criterion::Min | Criterion::Max)) => {
                 let values: Vec<Column> = values().collect();

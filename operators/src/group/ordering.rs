@@ -140,13 +140,31 @@ impl RowOrder {
 
 fn sort(rows: &mut [u32], keys: &[Vec<u64>], pairs: &mut Vec<u128>) {
     let Some((words, rest)) = keys.split_first().filter(|_| rows.len() > 1) else { return };
-    pairs.clear();
-    pairs.extend(rows.iter().map(|&row| u128::from(words[row as usize]) << 64 | u128::from(row)));
-    pairs.sort_unstable();
-    rows.iter_mut().zip(&*pairs).for_each(|(row, &pair)| *row = pair as u32);
+    if let Some(sorted) = sorted_by_counting(rows, words) {
+        rows.copy_from_slice(&sorted);
+    } else {
+        pairs.clear();
+        pairs.extend(rows.iter().map(|&row| u128::from(words[row as usize]) << 64 | u128::from(row)));
+        pairs.sort_unstable();
+        rows.iter_mut().zip(&*pairs).for_each(|(row, &pair)| *row = pair as u32);
+    }
     if !rest.is_empty() {
         rows.chunk_by_mut(|&a, &b| words[a as usize] == words[b as usize]).for_each(|ties| sort(ties, rest, pairs));
     }
+}
+
+/// Takes linear time, if the rows are many and their words lie so close that a count for each fits the cache.
+fn sorted_by_counting(rows: &[u32], words: &[u64]) -> Option<Vec<u32>> {
+    const MIN_ROWS: usize = 32;
+    const MAX_SPAN: usize = 1 << 16;
+    let (own, most) = (rows.iter().map(|&row| words[row as usize]), rows.len().min(MAX_SPAN) as u64);
+    let first = own.clone().next().filter(|_| rows.len() >= MIN_ROWS)?;
+    let widen = |(low, high): (u64, u64), word: u64| {
+        Some((low.min(word), high.max(word))).filter(|(low, high)| high - low < most)
+    };
+    let (low, high) = own.clone().try_fold((first, first), widen)?;
+    let places: Vec<u32> = own.map(|word| (word - low) as u32).collect();
+    Some(sort_by_group(rows.iter().copied(), &places, &group_offsets(&places, (high - low) as usize + 1)))
 }
 
 /// Adds to each number's count how often it occurs.
@@ -183,4 +201,19 @@ pub fn sort_by_group<T: Copy + Default>(items: impl Iterator<Item = T>, owners: 
         next[group as usize] += 1;
     }
     sorted
+}
+
+#[cfg(test)]
+#[test]
+fn rows_go_by_their_keys_and_then_by_their_numbers() {
+    let mut random = fastrand::Rng::with_seed(11);
+    for len in 1..300 {
+        let keys = [(); 2].map(|()| {
+            let reach = 1 << random.u8(..10);
+            (0..len).map(|_| random.i32(-reach..reach)).collect::<Vec<_>>()
+        });
+        let mut expected: Vec<u32> = (0..len as u32).collect();
+        expected.sort_by_key(|&row| (keys[0][row as usize], -keys[1][row as usize]));
+        assert_eq!(RowOrder::new(&keys.map(Column::ints), &[false, true]).sorted(len), expected);
+    }
 }

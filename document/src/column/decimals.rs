@@ -3,7 +3,7 @@
 use arrow_buffer::ScalarBuffer;
 
 use super::{Column, Data, Mask, Spans};
-use crate::order::compare;
+use crate::order::{compare, count_until};
 use crate::{Decimal, Kind, Scale, Value};
 
 impl Column {
@@ -39,11 +39,8 @@ impl Column {
         let column = self.flatten();
         let Some((units, scale)) = column.units() else { return column.test(test) };
         let value = |units: i64| Value::Decimal(scale.of(units));
-        let (mut edge, mut end) = (i64::MIN, i64::MAX);
-        while edge < end {
-            let middle = edge + (edge.abs_diff(end) / 2) as i64;
-            if compare(value(middle), pivot).is_ge() { end = middle } else { edge = middle + 1 }
-        }
+        let nth = |place: usize| i64::MIN.wrapping_add_unsigned(place as u64);
+        let edge = nth(count_until(usize::MAX, |place| compare(value(nth(place)), pivot).is_ge()));
         let [below, at, above] = [-1, 0, 1].map(|step| test(value(edge.saturating_add(step))));
         let results = Self::pack(units, |units| below & (units < edge) | at & (units == edge) | above & (units > edge));
         column.patch_gaps(results, test)

@@ -40,7 +40,7 @@ impl Resolution {
             periods(millis)?
         } else {
             let (codes, mut stand_ins) =
-                periods(&millis.iter().map(|&date| zone.wall_clock(date)).collect::<Vec<_>>())?;
+                periods(&millis.iter().map(|&date| date.saturating_add(zone.offset_at(date))).collect::<Vec<_>>())?;
             // The clocks may skip a period's start, so one of its own dates stands for it.
             codes.iter().zip(millis).for_each(|(&code, &date)| stand_ins[code as usize] = date);
             (codes, stand_ins)
@@ -66,7 +66,8 @@ impl Resolution {
 fn periods<const MILLIS: i64>(dates: &[i64]) -> Option<(Vec<u32>, Vec<i64>)> {
     // With no more, and without the period's factors of two, the division fits 32 bits and vectorises.
     const MAX_PERIODS: usize = 1 << 15;
-    let (low, high) = extremes(dates)?;
+    // A clock that shows the latest date may have been cut short.
+    let (low, high) = extremes(dates).filter(|&(_, high)| high < i64::MAX)?;
     let (start, shift) = (low.checked_sub(low.rem_euclid(MILLIS))?, MILLIS.trailing_zeros());
     let last =
         Some(high.checked_sub(start)? / MILLIS).filter(|&last| last < MAX_PERIODS.min(dates.len() / 4) as i64)?;

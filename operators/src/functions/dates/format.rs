@@ -2,7 +2,6 @@
 
 use std::io::Write;
 
-use aggrow_document::calendar::Moment;
 use aggrow_document::column::{Data, Spans};
 use aggrow_document::{Column, Result, Value, fail};
 use bumpalo::Bump;
@@ -93,8 +92,8 @@ impl Printer {
 
     #[inline]
     fn print(&self, out: &mut Vec<u8>, instant: i64) -> Result<()> {
-        let offset = self.zone.offset_at(instant);
-        let moment = Moment(instant.saturating_add(offset));
+        // A year that lacks a cycle is too far off to be printed either way.
+        let (offset, (moment, _)) = (self.zone.offset_at(instant), self.zone.wall_clock(instant));
         let (date, minutes) = (moment.date(), offset / 60_000);
         let month = || MONTHS[date.month as usize - 1].as_bytes();
         for &piece in &self.pieces {

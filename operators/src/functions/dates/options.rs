@@ -71,8 +71,7 @@ pub const fn operator<O: Options>(name: &'static str, signature: Signature) -> O
         .rewriting(|arguments, context| {
             fold_on_null(arguments, O::CHECKS, context)?;
             let ((position, compare, value), unit) = (O::GUARDED, arguments[2].clone());
-            let guarded = &mut arguments[position];
-            if guarded.can_fail() { guard(guarded, (unit, compare, value), context) } else { Ok(()) }
+            guard(&mut arguments[position], (unit, compare, value), context)
         })
         .stopping_at_null()
 }
@@ -119,6 +118,9 @@ pub fn with_all(
 
 /// Makes a fallback that can fail run only in the rows where `compare` holds of the expression and the value.
 pub fn guard(fallback: &mut Expr, (left, compare, right): (Expr, &str, Value), context: &Context) -> Result<()> {
+    if !fallback.can_fail() {
+        return Ok(());
+    }
     let is_needed = Expr::call_of(compare, vec![left, Expr::constant(right)], context)?;
     let guarded = Expr::call_of("$cond", vec![is_needed, fallback.clone(), Expr::constant(Value::Null)], context)?;
     // A fallback that is never needed still keeps its operator from being folded.
@@ -129,7 +131,7 @@ pub fn guard(fallback: &mut Expr, (left, compare, right): (Expr, &str, Value), c
 /// Guards `onNull`, which is the second argument, by the first.
 pub fn guard_on_null(arguments: &mut [Expr], context: &Context) -> Result<()> {
     let [input, on_null, ..] = arguments else { return Ok(()) };
-    if on_null.can_fail() { guard(on_null, (input.clone(), "$lte", Value::Null), context) } else { Ok(()) }
+    guard(on_null, (input.clone(), "$lte", Value::Null), context)
 }
 
 #[inline(always)]

@@ -13,28 +13,33 @@ use crate::expression::{Context, Expr, drivers};
 /// Takes one part from a column of wall clocks.
 type Part = fn(&Column) -> Result<Column>;
 
+/// Each cycle of the calendar adds so much to the part.
 macro_rules! part {
-    ($kind:ident, $($access:tt)+) => {
+    ($kind:ident, $per_cycle:literal, $($access:tt)+) => {
         |clocks| {
             drivers::unary(
                 clocks,
                 #[inline(always)]
                 |clock| {
-                    let Value::Date(millis) = clock else { return Ok(Value::Null) };
-                    Ok(Value::$kind(Moment(millis).$($access)+.into()))
+                    let (millis, cycles) = match clock {
+                        Value::Date(millis) => (millis, 0),
+                        Value::Long(millis) => (millis, millis.signum() as i32),
+                        _ => return Ok(Value::Null),
+                    };
+                    Ok(Value::$kind((Moment(millis).$($access)+ + $per_cycle * cycles).into()))
                 },
             )
         }
     };
     ($($access:tt)+) => {
-        part!(Int, $($access)+)
+        part!(Int, 0, $($access)+)
     };
 }
 
-const YEAR: Part = part!(date().year);
+const YEAR: Part = part!(Int, 400, date().year);
 const MONTH: Part = part!(date().month);
 const DAY: Part = part!(date().day);
-const ISO_YEAR: Part = part!(iso_week_year());
+const ISO_YEAR: Part = part!(Int, 400, iso_week_year());
 const ISO_WEEK: Part = part!(iso_week());
 const ISO_DAY: Part = part!(iso_day_of_week());
 const HOUR: Part = part!(hour());
@@ -66,7 +71,7 @@ pub const OPERATORS: &[Operator] = &[
     operator!("$millisecond", MILLISECOND),
     operator!("$isoDayOfWeek", ISO_DAY),
     operator!("$isoWeek", ISO_WEEK),
-    operator!("$isoWeekYear", part!(Long, iso_week_year())),
+    operator!("$isoWeekYear", part!(Long, 400, iso_week_year())),
     Operator::new("$dateToParts", ALL_PARTS, Kernel::Prepared(all_parts)).rewriting(guard_flag),
 ];
 
@@ -93,12 +98,19 @@ fn one_part(arguments: &[Expr], part: Part, context: &Context) -> Result<Prepare
     Ok(Prepared::columns(move |columns: &[Column], _| part(&wall_clocks(&columns[0], columns.get(1))?)))
 }
 
-/// Each date as a clock in its zone shows it, or null.
+/// What a clock shows at a date. Past either end of the dates, that is a long, and one cycle of the calendar nearer.
+#[inline(always)]
+fn clock(date: Value, zone: Zone) -> Result<Value<'static>> {
+    let (Moment(millis), cycles) = zone.wall_clock(instant(date)?);
+    Ok(if cycles == 0 { Value::Date(millis) } else { Value::Long(millis) })
+}
+
+/// The [`clock`] at each date, or null.
 fn wall_clocks(dates: &Column, zones: Option<&Column>) -> Result<Column> {
     #[inline(always)]
     fn wall_clock(date: Value, zone: Option<Zone>) -> Result<Value<'static>> {
         match zone {
-            Some(zone) if !date.is_nullish() => Ok(Value::Date(zone.wall_clock(instant(date)?))),
+            Some(zone) if !date.is_nullish() => clock(date, zone),
             _ => Ok(Value::Null),
         }
     }
@@ -142,7 +154,7 @@ fn read_flag(flag: Value) -> Result<Option<bool>> {
 fn guard_flag(arguments: &mut Vec<Expr>, context: &Context) -> Result<()> {
     fold_on_null(arguments, &[readable!(1, Zone::read)], context)?;
     match arguments.as_mut_slice() {
-        [_, zone, flag] if flag.can_fail() => guard(flag, (zone.clone(), "$gt", Value::Null), context),
+        [_, zone, flag] => guard(flag, (zone.clone(), "$gt", Value::Null), context),
         _ => Ok(()),
     }
 }
@@ -158,7 +170,7 @@ fn all_parts(arguments: &[Expr], _: &Context) -> Result<Prepared> {
             _ => drivers::rows(columns, len, |row, _| {
                 let Some(zone) = Zone::read(row[1])? else { return Ok(Value::Null) };
                 let is_null = read_flag(row[2])?.is_none() || row[0].is_nullish();
-                Ok(if is_null { Value::Null } else { Value::Date(zone.wall_clock(instant(row[0])?)) })
+                if is_null { Ok(Value::Null) } else { clock(row[0], zone) }
             })?,
         };
         let documents = |day: [(&str, Part); 3], is_used: bool| -> Result<Column> {
@@ -171,6 +183,6 @@ fn all_parts(arguments: &[Expr], _: &Context) -> Result<Prepared> {
         let civil = [("year", YEAR), ("month", MONTH), ("day", DAY)];
         let parts =
             Column::choose(&is_iso, &documents(iso, is_iso.has_true())?, &documents(civil, is_iso.has_false())?);
-        Ok(Column::choose(&clocks.has_kind(|kind| kind == Kind::Date), &parts, &Column::constant(Value::Null, len)))
+        Ok(Column::choose(&clocks.has_kind(|kind| kind != Kind::Null), &parts, &Column::constant(Value::Null, len)))
     }))
 }

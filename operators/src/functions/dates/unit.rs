@@ -7,7 +7,7 @@ use aggrow_document::text::join;
 use aggrow_document::{Kind, Result, Value, code, ensure, error};
 
 use super::WEEKDAYS;
-use super::zone::Zone;
+use super::zone::{CYCLE, Zone};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Unit {
@@ -89,7 +89,7 @@ impl Unit {
             _ if amount == 0 => Some(date),
             Some(millis) if self > Self::Day => narrow(i128::from(date) + i128::from(amount) * i128::from(millis)),
             millis => {
-                let wall = Moment(zone.wall_clock(date));
+                let (wall, cycles) = zone.wall_clock(date);
                 let days = match millis {
                     Some(_) => wall.days() + if self == Self::Week { 7 * amount } else { amount },
                     None => {
@@ -98,8 +98,13 @@ impl Unit {
                         days_from_civil(year, month, if day > 28 { days_in_month(year, month).min(day) } else { day })
                     }
                 };
-                narrow(i128::from(days) * i128::from(MILLIS_PER_DAY) + i128::from(wall.time()))
-                    .and_then(|wall| zone.instant(wall, Some(date)))
+                let wall =
+                    i128::from(days) * i128::from(MILLIS_PER_DAY) + i128::from(i64::from(wall.time()) + cycles * CYCLE);
+                let beyond = || {
+                    let cycle = wall.signum() as i64 * CYCLE;
+                    zone.instant(narrow(wall - i128::from(cycle))?, Some(date))?.checked_add(cycle)
+                };
+                narrow(wall).map_or_else(beyond, |wall| zone.instant(wall, Some(date)))
             }
         };
         let code = if self == Self::Millisecond { 159 } else { 5166406 };
@@ -112,11 +117,14 @@ impl Unit {
         if self == Self::Millisecond {
             return end.checked_sub(start).ok_or_else(|| error!(5166308, "the dates are too far apart"));
         }
-        let (from, to) = (zone.offset_at(start), zone.offset_at(end));
-        let (first, last) = (Moment(start.saturating_add(from)), Moment(end.saturating_add(to)));
+        let ordinal = |instant: i64| {
+            let (wall, cycles) = zone.wall_clock(instant);
+            let beyond = || self.ordinal(Moment(cycles * CYCLE), week_start) - self.ordinal(Moment(0), week_start);
+            self.ordinal(wall, week_start) + if cycles == 0 { 0 } else { beyond() }
+        };
         // Units shorter than a day measure elapsed time, so a change of the clocks is taken out again.
-        let jump = self.millis().filter(|_| self > Self::Day && from != to).map_or(0, |millis| (to - from) / millis);
-        Ok(self.ordinal(last, week_start) - self.ordinal(first, week_start) - jump)
+        let jump = |millis| (zone.offset_at(end) - zone.offset_at(start)) / millis;
+        Ok(ordinal(end) - ordinal(start) - self.millis().filter(|_| self > Self::Day).map_or(0, jump))
     }
 
     /// Numbers the units consecutively.

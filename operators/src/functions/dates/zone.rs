@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::{PoisonError, RwLock};
 
-use aggrow_document::calendar::MILLIS_PER_DAY;
+use aggrow_document::calendar::{MILLIS_PER_DAY, Moment};
 use aggrow_document::{Kind, Result, Value, ensure, error};
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
@@ -52,9 +52,14 @@ impl Zone {
         }
     }
 
+    /// The time that the clocks show, as a date and the [`CYCLE`]s to add to it. It takes one only past either end of the dates.
     #[inline(always)]
-    pub fn wall_clock(self, instant: i64) -> i64 {
-        instant.saturating_add(self.offset_at(instant))
+    pub fn wall_clock(self, instant: i64) -> (Moment, i64) {
+        let offset = self.offset_at(instant);
+        match instant.checked_add(offset) {
+            Some(wall) => (Moment(wall), 0),
+            None => (Moment(instant - offset.signum() * CYCLE + offset), offset.signum()),
+        }
     }
 
     /// When the wall clock shows a time, if that is a date.
@@ -85,7 +90,7 @@ const FIRST_SLOT: i64 = -515;
 const SLOTS: i64 = 1472;
 
 /// The calendar, and with it every rule for summer time, repeats after 400 years.
-const CYCLE: i64 = 146_097 * MILLIS_PER_DAY;
+pub const CYCLE: i64 = 146_097 * MILLIS_PER_DAY;
 
 impl Rules {
     /// There are only some hundreds of zones, so each is indexed once and kept.

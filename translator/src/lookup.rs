@@ -1,10 +1,10 @@
 //! The checked forms of `$lookup` and `$graphLookup`.
 
-use aggrow_document::{Name, Need, Path};
+use aggrow_document::{Column, Name, Need, Path};
 use aggrow_operators::Unwind;
 use aggrow_operators::collation::Collation;
 use aggrow_operators::expression::Expr;
-use aggrow_operators::join::{Band, Condition};
+use aggrow_operators::join::{Band, Condition, Keys};
 
 use crate::{Action, Failure, Origin, Pipeline, Template};
 
@@ -108,6 +108,16 @@ impl GraphLookup {
         let mut need = need_around(output, &self.into);
         self.start.add_need(&Need::Whole, &mut need);
         need
+    }
+
+    /// The keys that foreign documents lead on by.
+    pub fn keys_from(&self, documents: &Column) -> Keys {
+        Keys::at(documents, &self.from).present()
+    }
+
+    /// The keys that foreign documents are found by. Unlike in a query, null does not find one that lacks the field.
+    pub fn keys_to(&self, documents: &Column) -> Keys {
+        Keys::queried(documents, &self.to).of_existing().or_null()
     }
 
     /// What is read of the documents that are reached.

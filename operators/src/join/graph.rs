@@ -1,19 +1,28 @@
 //! The breadth-first search of `$graphLookup`, over row numbers.
 
 use aggrow_document::column::rows_of;
-use aggrow_document::{Result, code, ensure};
+use aggrow_document::{Column, Kind, Result, code, ensure};
 use hashbrown::HashSet;
 
 use super::buckets::Buckets;
-use super::{Hits, Index, Keys};
+use super::{Index, Keys};
+use crate::collation::Collation;
+use crate::group::Vocabulary;
 use crate::query::read_as_operators;
 
 pub struct Graph {
     index: Index,
-    /// The numbers of the keys that each row leads on to.
-    edges: Buckets,
-    /// The rows that lead on by a key that MongoDB refuses, in rising order.
-    dead_ends: Vec<u32>,
+    /// The keys of the index before they were collated, which is how a pattern sees them.
+    targets: Keys,
+    collation: Collation,
+    edges: Links,
+}
+
+/// The numbers of the keys that each row leads on to.
+pub struct Links {
+    numbers: Buckets,
+    /// MongoDB puts the keys into a query, which does not take these as values. They are numbered after the index's.
+    queries: Column,
 }
 
 /// The rows that each of some searches reached, with the depth at which it did.
@@ -26,39 +35,57 @@ pub struct Reach {
     visited: HashSet<u32, foldhash::fast::RandomState>,
 }
 
+impl Links {
+    /// Its queries follow the `earlier` ones.
+    fn new(index: &Index, keys: Keys, earlier: &Column) -> Self {
+        let is_query = &keys.values.has_kind(|kind| kind == Kind::Regex) | &read_as_operators(&keys.values);
+        let (rows, queries) = (keys.rows, keys.clone().retain(&is_query));
+        let (codes, distinct) = Vocabulary::distinct(&queries.values);
+        let first = (index.key_count() + earlier.len()) as u32;
+        let hits = index.probe(&[keys], rows);
+        let equal = (0..rows).flat_map(|row| hits.numbers(row).iter().map(move |&number| (row as u32, number)));
+        let numbers = Buckets::new(rows, equal.chain(queries.owners().zip(codes.iter().map(|code| first + code))));
+        Self { numbers, queries: Column::concat(&[earlier.clone(), distinct]) }
+    }
+
+    pub fn of(&self, row: usize) -> &[u32] {
+        self.numbers.get(row)
+    }
+}
+
 impl Graph {
     /// A row leads to every row that has one of its `from` keys among the `to` keys.
-    pub fn new(from: Keys, to: Keys) -> Self {
-        let (rows, dead_ends) = (to.rows, rows_with_operators(&from));
-        let index = Index::new(&[to], rows);
-        let hits = index.probe(&[from], rows);
-        let edges = (0..rows).flat_map(|row| hits.numbers(row).iter().map(move |&number| (row as u32, number)));
-        Self { edges: Buckets::new(rows, edges), index, dead_ends }
+    pub fn new(from: Keys, to: Keys, collation: &Collation) -> Self {
+        let index = Index::new(&[to.clone().collated(collation)], to.rows);
+        let edges = Links::new(&index, from.collated(collation), &Column::missing(0));
+        Self { index, targets: to, collation: collation.clone(), edges }
     }
 
-    pub fn starts(&self, keys: Keys) -> Result<Hits<'_>> {
-        let rows = keys.rows;
-        check_keys(rows_with_operators(&keys).is_empty())?;
-        Ok(self.index.probe(&[keys], rows))
+    pub fn starts(&self, keys: Keys) -> Links {
+        Links::new(&self.index, keys.collated(&self.collation), &self.edges.queries)
     }
 
-    /// Adds one search to `reach`, whose rows serve as its queue.
-    pub fn search(&self, starts: &[u32], max_depth: i64, reach: &mut Reach) -> Result<()> {
+    /// Adds the search from one of the starts to `reach`, whose rows serve as its queue.
+    pub fn search(&self, starts: &Links, start: usize, max_depth: i64, reach: &mut Reach) -> Result<()> {
         // Keys are marked too, or a key that many rows share and lead to would be followed once for each of them.
-        let first_key = self.edges.len() as u32;
-        let follow = |numbers: &[u32], depth, Reach { rows, depths, visited, .. }: &mut Reach| {
+        let first_key = self.targets.rows as u32;
+        let follow = |numbers: &[u32], depth, Reach { rows, depths, visited, .. }: &mut Reach| -> Result<()> {
             for number in numbers {
                 if visited.insert(first_key + number) {
-                    rows.extend(self.index.rows(number).iter().filter(|&&row| visited.insert(row)));
+                    let found = match (*number as usize).checked_sub(self.index.key_count()) {
+                        None => self.index.rows(number),
+                        Some(query) => &self.run(&starts.queries.slice(query, 1))?,
+                    };
+                    rows.extend(found.iter().filter(|&&row| visited.insert(row)));
                 }
             }
             depths.resize(rows.len(), depth);
+            Ok(())
         };
         let mut next = reach.rows.len();
-        follow(starts, 0, reach);
+        follow(starts.of(start), 0, reach)?;
         while let Some(&depth) = reach.depths.get(next).filter(|&&depth| depth < max_depth) {
-            check_keys(self.dead_ends.binary_search(&reach.rows[next]).is_err())?;
-            follow(self.edges.get(reach.rows[next] as usize), depth + 1, reach);
+            follow(self.edges.of(reach.rows[next] as usize), depth + 1, reach)?;
             next += 1;
         }
         reach.ends.push(reach.rows.len() as u32);
@@ -69,22 +96,15 @@ impl Graph {
         Ok(())
     }
 
+    #[cold]
+    fn run(&self, query: &Column) -> Result<Vec<u32>> {
+        let is_pattern = !read_as_operators(query).has_true();
+        ensure!(is_pattern, code::BAD_VALUE, "a document to search for cannot start with a name that has '$'");
+        Ok(rows_of(&self.targets.matching(query)?))
+    }
+
     pub fn memory_size(&self) -> usize {
-        self.index.memory_size() + self.edges.memory_size()
+        let Links { numbers, queries } = &self.edges;
+        self.index.memory_size() + self.targets.memory_size() + numbers.memory_size() + queries.memory_size()
     }
-}
-
-fn rows_with_operators(keys: &Keys) -> Vec<u32> {
-    let mut rows = rows_of(&read_as_operators(&keys.values));
-    if let Some(owners) = &keys.owners {
-        rows.iter_mut().for_each(|row| *row = owners[*row as usize]);
-        rows.sort_unstable();
-    }
-    rows
-}
-
-/// MongoDB puts the keys into a query.
-fn check_keys(are_plain: bool) -> Result<()> {
-    ensure!(are_plain, code::BAD_VALUE, "a document to search for cannot start with a name that has '$'");
-    Ok(())
 }

@@ -1,11 +1,14 @@
 //! The values by which documents are matched. A document may have any number of them.
 
 use aggrow_document::column::{Lists, Mask, rows_of};
-use aggrow_document::{Column, Kind, Name, Path, Value};
+use aggrow_document::{Column, Kind, Name, Path, Result, Value};
 
 use crate::collation::Collation;
+use crate::pattern::Pattern;
+use crate::query::evaluate::matches;
 
 /// Values in no particular order, each of which belongs to a row.
+#[derive(Clone)]
 pub struct Keys {
     /// `None` if each row has just the one value beside it.
     pub(super) owners: Option<Vec<u32>>,
@@ -116,6 +119,26 @@ impl Keys {
         self.of_rows(&existing.occupied())
     }
 
+    /// The keys that are regular expressions.
+    pub fn patterns(&self) -> Column {
+        self.values.filter(&is(&self.values, Kind::Regex))
+    }
+
+    /// The rows that have a key which any of the patterns matches.
+    pub fn matching(&self, patterns: &Column) -> Result<Mask> {
+        let mut is_match = Mask::new_unset(self.values.len());
+        for pattern in patterns.values().iter() {
+            if let Value::Regex(regex) = pattern {
+                is_match = &is_match | &matches(&Pattern::new(regex.pattern(), regex.options())?, &self.values)?;
+            }
+        }
+        Ok(self.clone().retain(&is_match).occupied())
+    }
+
+    pub fn memory_size(&self) -> usize {
+        self.values.memory_size() + 4 * self.owners.as_ref().map_or(0, Vec::len)
+    }
+
     /// The keys of several batches as those of one.
     pub fn concat(batches: Vec<Self>) -> Self {
         let (mut owners, mut rows) = (batches.iter().any(|keys| keys.owners.is_some()).then(Vec::new), 0);
@@ -150,7 +173,7 @@ impl Keys {
         self.retain(&kept)
     }
 
-    fn retain(self, kept: &Mask) -> Self {
+    pub(super) fn retain(self, kept: &Mask) -> Self {
         if !kept.has_false() {
             return self;
         }

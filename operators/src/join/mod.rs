@@ -14,7 +14,7 @@ use aggrow_document::{Column, Name};
 pub use assemble::assemble;
 pub use band::Band;
 pub use condition::Condition;
-pub use graph::{Graph, Reach};
+pub use graph::{Graph, Links, Reach};
 pub use index::{Hits, Index};
 pub use keys::Keys;
 

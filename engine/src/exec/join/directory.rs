@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use aggrow_document::{Column, Result};
 use aggrow_operators::join::Keys;
+use aggrow_translator::GraphLookup;
 use hashbrown::HashSet;
 
 use super::sharing::{column_of, in_original_order, words};
@@ -26,14 +27,14 @@ fn hashes(keys: Keys) -> (Vec<u32>, Vec<u64>) {
 }
 
 impl Directory {
-    pub fn new(task: &Arc<Task>, foreign: &Spool, keys: impl Fn(&Column) -> Keys + Sync) -> Result<Self> {
+    pub fn new(task: &Arc<Task>, foreign: &Spool, lookup: &GraphLookup) -> Result<Self> {
         let sorters = fold(
             task,
             foreign.starts().map(Ok),
             |_| Sorter::new(task, &[false]),
             |sorter, index, start| {
                 let documents = foreign.batch(index)?;
-                let (owners, hashes) = hashes(keys(&documents));
+                let (owners, hashes) = hashes(lookup.keys_to(&documents).collated(&lookup.collation));
                 let numbers = column_of(owners.iter().map(|&row| start as u64 + u64::from(row)));
                 let hashes = column_of(hashes.into_iter());
                 sorter.add(
@@ -51,30 +52,32 @@ impl Directory {
         Ok(Self { pages, first_hashes, task: task.inline().into() })
     }
 
-    /// At least the documents that any of the `starts` reaches by `next` keys. `None` if they weigh over `bytes`.
-    pub fn reach(
-        &self,
-        starts: Keys,
-        next: impl Fn(&Column) -> Keys,
-        max_depth: i64,
-        bytes: usize,
-    ) -> Result<Option<Spool>> {
-        let (mut frontier, mut seen, mut found) = (hashes(starts).1, HashSet::new(), Vec::new());
+    /// At least the documents that any of the `starts` reaches. `None` if they weigh over `bytes`.
+    pub fn reach(&self, starts: Keys, lookup: &GraphLookup, bytes: usize) -> Result<Option<Spool>> {
+        let (mut frontier, mut seen, mut found) = (vec![starts], HashSet::new(), Vec::new());
         let reservation = self.task.reserve("one document's search", false);
-        for _ in 0..=max_depth {
-            frontier.retain(|&hash| seen.insert(hash));
-            frontier.sort_unstable();
-            let wanted = std::mem::take(&mut frontier);
-            for page in self.pages_with(&wanted) {
+        for _ in 0..=lookup.max_depth.unwrap_or(i64::MAX) {
+            let keys = Keys::concat(std::mem::take(&mut frontier)).collated(&lookup.collation);
+            let (patterns, mut wanted) = (keys.patterns(), hashes(keys).1);
+            let is_new = hashes(Keys::single(patterns.clone())).1.iter().map(|hash| !seen.contains(hash)).collect();
+            let patterns = patterns.filter(&is_new);
+            wanted.retain(|&hash| seen.insert(hash));
+            wanted.sort_unstable();
+            let pages =
+                if patterns.is_empty() { self.pages_with(&wanted) } else { (0..self.first_hashes.len()).collect() };
+            for page in pages {
                 let (keys, numbered) = unpair(&self.pages.batch(page)?);
-                let is_wanted = Column::pack(&words(&keys), |hash| wanted.binary_search(&hash).is_ok());
+                let mut is_wanted = Column::pack(&words(&keys), |hash| wanted.binary_search(&hash).is_ok());
+                if !patterns.is_empty() {
+                    is_wanted = &is_wanted | &lookup.keys_to(&unpair(&numbered).1).matching(&patterns)?;
+                }
                 let numbered = numbered.filter(&is_wanted).compacted();
                 if reservation.size() + numbered.memory_size() > bytes {
                     return Ok(None);
                 }
                 reservation.try_grow(numbered.memory_size()).map_err(from_datafusion)?;
                 let (numbers, documents) = unpair(&numbered);
-                frontier.extend(hashes(next(&documents)).1);
+                frontier.push(lookup.keys_from(&documents));
                 found.push(vec![numbers, documents]);
             }
             if frontier.is_empty() {

@@ -28,32 +28,24 @@ enum Foreign {
     Listed(Directory),
 }
 
+fn start_keys(starts: &Column) -> Keys {
+    Keys::at(starts, &[]).present()
+}
+
 impl GraphJoin {
-    fn keys_from(&self, documents: &Column) -> Keys {
-        Keys::at(documents, &self.lookup.from).present().collated(&self.lookup.collation)
-    }
-
-    fn keys_to(&self, documents: &Column) -> Keys {
-        // Unlike in a query, null does not find a document that lacks the field.
-        Keys::queried(documents, &self.lookup.to).of_existing().or_null().collated(&self.lookup.collation)
-    }
-
-    fn start_keys(&self, starts: &Column) -> Keys {
-        Keys::at(starts, &[]).present().collated(&self.lookup.collation)
-    }
-
     fn read(&self, Site { task, inputs, .. }: &Site) -> Result<Foreign> {
         let spool = Spool::collect(task, inputs[1].open(task)?)?;
         match table::fits(&spool, task) {
             true => Ok(Foreign::Held(self.build(spool, task)?.into())),
-            false => Directory::new(task, &spool, |documents| self.keys_to(documents)).map(Foreign::Listed),
+            false => Directory::new(task, &spool, &self.lookup).map(Foreign::Listed),
         }
     }
 
     fn build(&self, spool: Spool, task: &Task) -> Result<(Graph, Table)> {
         let graph = Graph::new(
-            table::keys(&spool, |batch| Ok(self.keys_from(batch)))?,
-            table::keys(&spool, |batch| Ok(self.keys_to(batch)))?,
+            table::keys(&spool, |batch| Ok(self.lookup.keys_from(batch)))?,
+            table::keys(&spool, |batch| Ok(self.lookup.keys_to(batch)))?,
+            &self.lookup.collation,
         );
         let table = Table::new(spool, &self.lookup.results(&self.output), false, task)?;
         table.reserve(graph.memory_size())?;
@@ -69,9 +61,9 @@ impl GraphJoin {
         starts: &Column,
         sink: Sink,
     ) -> Result<()> {
-        let (len, max_depth) = (documents.len(), self.lookup.max_depth.unwrap_or(i64::MAX));
+        let len = documents.len();
         let bytes = if len > 1 { task.working_bytes() } else { usize::MAX };
-        let reached = directory.reach(self.start_keys(starts), |found| self.keys_from(found), max_depth, bytes);
+        let reached = directory.reach(start_keys(starts), &self.lookup, bytes);
         match reached.map_err(|error| self.origin.blame(error))? {
             Some(reached) => self.search(&self.build(reached, task)?, documents, starts, sink),
             None => [(0, len / 2), (len / 2, len - len / 2)].into_iter().try_for_each(|(start, len)| {
@@ -83,18 +75,18 @@ impl GraphJoin {
     fn search(&self, (graph, table): &(Graph, Table), documents: &Column, starts: &Column, sink: Sink) -> Result<()> {
         let GraphLookup { max_depth, depth, into, .. } = &*self.lookup;
         let blame = |error| self.origin.blame(error);
-        let starts = graph.starts(self.start_keys(starts)).map_err(blame)?;
+        let starts = graph.starts(start_keys(starts));
         let (documents, mut next) = (documents.prune(&self.output), 0);
         while next < documents.len() {
             let (first, mut reach) = (next, Reach::default());
             // Documents that start alike share one search, but each counts towards the size of the batch.
             let (mut searches, mut codes, mut weight) = (HashMap::new(), Vec::new(), 0);
             while next < documents.len() && weight < table.batch_rows() {
-                let (code, found) = match searches.entry(starts.numbers(next)) {
+                let (code, found) = match searches.entry(starts.of(next)) {
                     Entry::Occupied(known) => *known.get(),
                     Entry::Vacant(place) => {
                         let (code, before) = (reach.ends.len() as u32, reach.rows.len());
-                        graph.search(starts.numbers(next), max_depth.unwrap_or(i64::MAX), &mut reach).map_err(blame)?;
+                        graph.search(&starts, next, max_depth.unwrap_or(i64::MAX), &mut reach).map_err(blame)?;
                         *place.insert((code, reach.rows.len() - before))
                     }
                 };

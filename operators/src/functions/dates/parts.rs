@@ -183,6 +183,6 @@ fn all_parts(arguments: &[Expr], _: &Context) -> Result<Prepared> {
         let civil = [("year", YEAR), ("month", MONTH), ("day", DAY)];
         let parts =
             Column::choose(&is_iso, &documents(iso, is_iso.has_true())?, &documents(civil, is_iso.has_false())?);
-        Ok(Column::choose(&clocks.has_kind(|kind| kind != Kind::Null), &parts, &Column::constant(Value::Null, len)))
+        Ok(Column::choose(&clocks.has_kind(|kind| !kind.is_nullish()), &parts, &Column::constant(Value::Null, len)))
     }))
 }

@@ -1,9 +1,11 @@
 //! Puts rows in order by integers that stand for their keys.
 
 use std::cmp::Ordering;
+use std::ops::Range;
 use std::slice::SliceIndex;
 
 use aggrow_document::column::{Data, Field};
+use aggrow_document::cpu::extremes;
 use aggrow_document::{Column, Kind, sort_key};
 
 use super::vocabulary::Vocabulary;
@@ -78,13 +80,12 @@ fn ranks(column: &Column, flip: u64) -> Vec<u64> {
     let shared_with_first = |len: usize, row| key(0)[..len].iter().zip(key(row)).take_while(|(a, b)| a == b).count();
     let shared = rows.clone().fold(ends.get(1).copied().unwrap_or(0), shared_with_first);
     let head = |row| key(row)[shared..].iter().zip((0..8).rev()).map(|(&byte, at)| u64::from(byte) << (8 * at)).sum();
-    let mut sorted: Vec<(u64, u32)> = rows.map(|row| (head(row), row)).collect();
-    sorted.sort_unstable_by_key(|&(head, _)| head);
+    let heads = RowOrder(vec![rows.map(head).collect()]);
     let (mut words, mut rank) = (vec![0; column.len()], 0);
-    for run in sorted.chunk_by_mut(|a, b| a.0 == b.0) {
-        run.sort_unstable_by_key(|&(_, row)| key(row));
-        for equals in run.chunk_by(|a, b| key(a.1) == key(b.1)) {
-            equals.iter().for_each(|&(_, row)| words[row as usize] = rank ^ flip);
+    for run in heads.sorted(column.len()).chunk_by_mut(|&a, &b| heads.ties(a, b)) {
+        run.sort_unstable_by_key(|&row| key(row));
+        for equals in run.chunk_by(|&a, &b| key(a) == key(b)) {
+            equals.iter().for_each(|&row| words[row as usize] = rank ^ flip);
             rank += 1;
         }
     }
@@ -131,40 +132,60 @@ impl RowOrder {
 
     /// Sorts the rows between each offset and the next. Those that tie must be in rising order already.
     pub fn sort_each(&self, rows: &mut [u32], offsets: &[u32]) {
-        let mut pairs = Vec::new();
         for pair in offsets.windows(2) {
-            sort(&mut rows[pair[0] as usize..pair[1] as usize], &self.0, &mut pairs);
+            sort(&mut rows[pair[0] as usize..pair[1] as usize], &self.0);
         }
     }
 }
 
-fn sort(rows: &mut [u32], keys: &[Vec<u64>], pairs: &mut Vec<u128>) {
+fn sort(rows: &mut [u32], keys: &[Vec<u64>]) {
+    const FEW_ROWS: usize = 12;
     let Some((words, rest)) = keys.split_first().filter(|_| rows.len() > 1) else { return };
-    if let Some(sorted) = sorted_by_counting(rows, words) {
-        rows.copy_from_slice(&sorted);
-    } else {
-        pairs.clear();
-        pairs.extend(rows.iter().map(|&row| u128::from(words[row as usize]) << 64 | u128::from(row)));
-        pairs.sort_unstable();
-        rows.iter_mut().zip(&*pairs).for_each(|(row, &pair)| *row = pair as u32);
+    let word = |row: &u32| words[*row as usize];
+    if rows.len() <= FEW_ROWS {
+        rows.sort_by_key(word);
+    } else if !rows.is_sorted_by_key(word) {
+        let mut pairs: Vec<u64> = rows.iter().map(word).collect();
+        let (low, high) = extremes(&pairs).unwrap_or_default();
+        // A word's leading bits and its row make one integer. The rows that those bits do not tell apart are sorted again.
+        let (row_bits, bits) = (words.len().ilog2() + 1, (high - low).ilog2() + 1);
+        let dropped = (bits + row_bits).saturating_sub(u64::BITS);
+        let pair = |word: u64, row: u32| (word - low) >> dropped << row_bits | u64::from(row);
+        pairs.iter_mut().zip(&*rows).for_each(|(word, &row)| *word = pair(*word, row));
+        sort_by_bits(&mut pairs, row_bits..row_bits + bits - dropped);
+        rows.iter_mut().zip(&pairs).for_each(|(row, &pair)| *row = (pair % (1 << row_bits)) as u32);
+        let (undecided, mut rows) = (if dropped > 0 { keys } else { rest }, rows);
+        for ties in pairs.chunk_by(|a, b| a >> row_bits == b >> row_bits).take_while(|_| !undecided.is_empty()) {
+            sort(rows.split_off_mut(..ties.len()).unwrap_or_default(), undecided);
+        }
+        return;
     }
     if !rest.is_empty() {
-        rows.chunk_by_mut(|&a, &b| words[a as usize] == words[b as usize]).for_each(|ties| sort(ties, rest, pairs));
+        rows.chunk_by_mut(|a, b| word(a) == word(b)).for_each(|ties| sort(ties, rest));
     }
 }
 
-/// Takes linear time, if the rows are many and their words lie so close that a count for each fits the cache.
-fn sorted_by_counting(rows: &[u32], words: &[u64]) -> Option<Vec<u32>> {
-    const MIN_ROWS: usize = 32;
-    const MAX_SPAN: usize = 1 << 16;
-    let (own, most) = (rows.iter().map(|&row| words[row as usize]), rows.len().min(MAX_SPAN) as u64);
-    let first = own.clone().next().filter(|_| rows.len() >= MIN_ROWS)?;
-    let widen = |(low, high): (u64, u64), word: u64| {
-        Some((low.min(word), high.max(word))).filter(|(low, high)| high - low < most)
-    };
-    let (low, high) = own.clone().try_fold((first, first), widen)?;
-    let places: Vec<u32> = own.map(|word| (word - low) as u32).collect();
-    Some(sort_by_group(rows.iter().copied(), &places, &group_offsets(&places, (high - low) as usize + 1)))
+/// The integers have no higher bits, and are in the order of the lower ones already.
+fn sort_by_bits(pairs: &mut Vec<u64>, bits: Range<u32>) {
+    const MAX_DIGIT_BITS: u32 = 11;
+    let passes = (bits.end - bits.start).div_ceil(MAX_DIGIT_BITS);
+    let digit_bits = (bits.end - bits.start).div_ceil(passes);
+    if pairs.len() < ((passes * passes) << digit_bits) as usize / 8 {
+        return pairs.sort_unstable();
+    }
+    let (mut spare, mut next) = (vec![0; pairs.len()], vec![0u32; 1 << digit_bits]);
+    for pass in 0..passes {
+        let digit = |pair: u64| (pair >> (bits.start + pass * digit_bits)) as usize % (1 << digit_bits);
+        next.fill(0);
+        pairs.iter().for_each(|&pair| next[digit(pair)] += 1);
+        next.iter_mut().fold(0, |start, count| start + std::mem::replace(count, start));
+        for &pair in &*pairs {
+            let place = &mut next[digit(pair)];
+            spare[*place as usize] = pair;
+            *place += 1;
+        }
+        std::mem::swap(pairs, &mut spare);
+    }
 }
 
 /// Adds to each number's count how often it occurs.
@@ -207,13 +228,15 @@ pub fn sort_by_group<T: Copy + Default>(items: impl Iterator<Item = T>, owners: 
 #[test]
 fn rows_go_by_their_keys_and_then_by_their_numbers() {
     let mut random = fastrand::Rng::with_seed(11);
-    for len in 1..300 {
+    for len in (1..300).chain([2000, 7000].repeat(20)) {
         let keys = [(); 2].map(|()| {
-            let reach = 1 << random.u8(..10);
-            (0..len).map(|_| random.i32(-reach..reach)).collect::<Vec<_>>()
+            // A few clusters, which are far apart or near, and wide or narrow.
+            let [apart, reach] = [(); 2].map(|()| 1 << random.u8(..61));
+            let number = |_| random.i64(-2..2) * apart + random.i64(-reach..reach) / (1 << 20);
+            (0..len).map(number).collect::<Vec<_>>()
         });
         let mut expected: Vec<u32> = (0..len as u32).collect();
         expected.sort_by_key(|&row| (keys[0][row as usize], -keys[1][row as usize]));
-        assert_eq!(RowOrder::new(&keys.map(Column::ints), &[false, true]).sorted(len), expected);
+        assert_eq!(RowOrder::new(&keys.map(Column::longs), &[false, true]).sorted(len), expected);
     }
 }

@@ -2,16 +2,19 @@
 
 use std::sync::Arc;
 
+use aggrow_document::column::gather;
 use aggrow_document::{Column, Result};
 use datafusion_execution::memory_pool::MemoryReservation;
 
 use super::working_bytes;
-use crate::run::{Spool, Task, fold};
+use crate::run::{Ordinals, Spool, Task, by_partition, fold};
 
 /// A run of this many rows is sorted within the cache.
 const RUN_ROWS: usize = 1 << 15;
 /// More runs would cut each batch into slivers.
 const MAX_RUNS_FOR_SPEED: usize = 128;
+/// This much is dealt out at a time.
+const BUNDLE_BYTES: usize = 2 << 20;
 
 /// The batches that one thread has read.
 pub struct Intake {
@@ -82,21 +85,16 @@ impl Runs {
             return Ok(Self { spools, runs: Vec::from_iter((rows > 0).then_some(batches)), _reservation });
         }
         let start = |worker| (worker, Spool::new(task), Vec::new());
-        let dealt = fold(task, batches.into_iter().map(Ok), start, |(worker, spool, pieces), _, batch| {
-            let documents = spools[batch.address.0].batch(batch.address.1)?;
-            let mut rows_by_run = vec![Vec::new(); run_count];
-            batch
-                .partitions
-                .iter()
-                .zip(0..)
-                .for_each(|(&of_row, row)| rows_by_run[run_of[of_row as usize] as usize].push(row));
-            for (run, rows) in rows_by_run.into_iter().enumerate().filter(|(_, rows)| !rows.is_empty()) {
-                let partitions = rows.iter().map(|&row: &u32| batch.partitions[row as usize]).collect();
-                pieces.push((
-                    run,
-                    Piece { position: batch.position, address: (*worker, spool.batch_count()), partitions },
-                ));
-                spool.push(documents.take(&rows))?;
+        let bundle_rows = spools.iter().map(|spool| spool.rows_in(task.working_bytes().min(BUNDLE_BYTES))).min();
+        let bundles = bundles(&batches, bundle_rows.unwrap_or(1));
+        let dealt = fold(task, bundles.map(Ok), start, |(worker, spool, pieces), _, bundle| {
+            let (documents, partitions) = load(&spools, bundle)?;
+            let runs: Vec<u8> = partitions.iter().map(|&partition| run_of[partition as usize]).collect();
+            let (documents, (rows, ranges)) = (Column::concat(&documents), by_partition(&runs, run_count));
+            for (run, range) in ranges {
+                let (address, partitions) = ((*worker, spool.batch_count()), gather(&partitions, &rows[range.clone()]));
+                pieces.push((run, Piece { position: bundle[0].position, address, partitions }));
+                spool.push(documents.take(&rows[range]))?;
             }
             Ok(())
         })?;
@@ -116,14 +114,26 @@ impl Runs {
 
     /// A run's batches, and the partition of each of their documents.
     pub fn load(&self, run: usize) -> Result<(Vec<Column>, Vec<u32>)> {
-        let pieces = self.runs[run].iter();
-        let batches = pieces.clone().map(|piece| self.spools[piece.address.0].batch(piece.address.1));
-        Ok((batches.collect::<Result<_>>()?, pieces.flat_map(|piece| &piece.partitions).copied().collect()))
+        load(&self.spools, &self.runs[run])
     }
 }
 
+fn load(spools: &[Spool], pieces: &[Piece]) -> Result<(Vec<Column>, Vec<u32>)> {
+    let batches = pieces.iter().map(|piece| spools[piece.address.0].batch(piece.address.1));
+    Ok((batches.collect::<Result<_>>()?, pieces.iter().flat_map(|piece| &piece.partitions).copied().collect()))
+}
+
+/// Neighbours that have about so many rows in all. They come from one morsel, and so share their dictionaries.
+fn bundles(batches: &[Piece], rows: usize) -> impl Iterator<Item = &[Piece]> {
+    let morsels = batches.chunk_by(|a, b| Ordinals::split(a.position).0 == Ordinals::split(b.position).0);
+    morsels.flat_map(move |batches| {
+        let longest = batches.iter().map(|batch| batch.partitions.len()).max().unwrap_or(1);
+        batches.chunks(rows.div_ceil(longest))
+    })
+}
+
 /// The run of each partition. A run ends with the partition that brings it to `run_rows`.
-fn assign_runs(batches: &[Piece], partition_count: usize, run_rows: usize) -> Vec<u32> {
+fn assign_runs(batches: &[Piece], partition_count: usize, run_rows: usize) -> Vec<u8> {
     let mut sizes = vec![0; partition_count];
     batches.iter().flat_map(|batch| &batch.partitions).for_each(|&partition| sizes[partition as usize] += 1);
     let (mut run, mut rows) = (0, 0);

@@ -73,10 +73,18 @@ impl Column {
     }
 
     fn names_with_holes(&self) -> Vec<Name> {
+        self.names_where(|field| field.holes().is_some())
+    }
+
+    fn names_with_holes_at_any_depth(&self) -> Vec<Name> {
+        self.names_where(|field| field.holes().is_some() || !field.column.names_with_holes_at_any_depth().is_empty())
+    }
+
+    fn names_where(&self, test: fn(&Field) -> bool) -> Vec<Name> {
         let Data::Documents(documents) = &self.data else { return Vec::new() };
-        let own = documents.fields.iter().filter(|field| field.holes().is_some()).map(|field| field.name.clone());
+        let own = documents.fields.iter().filter(|field| test(field)).map(|field| field.name.clone());
         let base = documents.base.iter().filter(|base| base.is_visible);
-        own.chain(base.flat_map(|base| base.column.names_with_holes())).collect()
+        own.chain(base.flat_map(|base| base.column.names_where(test))).collect()
     }
 
     /// The rows in which a field has a value or keeps a place.
@@ -141,7 +149,7 @@ impl Column {
 
     /// Joins documents of any layouts, if assembling them would lose places.
     pub(super) fn concat_with_holes(parts: &[Self]) -> Option<Self> {
-        let mut names: Vec<Name> = parts.iter().flat_map(Self::names_with_holes).collect();
+        let mut names: Vec<Name> = parts.iter().flat_map(Self::names_with_holes_at_any_depth).collect();
         names.sort();
         names.dedup();
         if names.is_empty() || parts.iter().any(|part| part.has_kind(|kind| kind != Kind::Document).has_true()) {

@@ -1,8 +1,8 @@
 //! `$first`, `$min`, `$top` and their kin: each keeps, for each group, the row that leads.
 
-use aggrow_document::order::compare;
-use aggrow_document::{Column, Kind, OwnedValue, Value};
+use aggrow_document::{Column, Kind};
 
+use super::champions::Champions;
 use super::{Accumulator, Groups, Ranking, States, next_state, read_words, words_column};
 use crate::sort::compare_keys;
 
@@ -15,45 +15,30 @@ pub struct Best {
     bounds: Vec<u64>,
     ordinals: Vec<u64>,
     /// The best row of each group: its keys, and then the values unless the first key is the only one.
-    rows: Vec<OwnedValue>,
-    heap_bytes: usize,
+    rows: Champions,
 }
 
 impl Best {
     pub fn new(ranking: Ranking, width: usize) -> Self {
-        Self { ranking, width, bounds: Vec::new(), ordinals: Vec::new(), rows: Vec::new(), heap_bytes: 0 }
+        let rows = Champions::new(width, ranking.descending.len());
+        Self { ranking, width, bounds: Vec::new(), ordinals: Vec::new(), rows }
     }
 
     fn offer(&mut self, groups: Groups, columns: &[Column], ordinal: impl Fn(usize) -> u64) {
-        let width = self.width;
         self.bounds.resize(groups.count, u64::MAX);
         self.ordinals.resize(groups.count, NO_ROW);
-        self.rows.resize(groups.count * width, Value::Null.into());
         let contenders = self.contenders(groups, columns, &ordinal);
-        let values: Vec<_> = columns.iter().map(|column| column.take(&contenders).values()).collect();
-        for (contender, &row) in contenders.iter().enumerate() {
-            let (group, ordinal) = (groups.of_rows[row as usize] as usize, ordinal(row as usize));
-            let (best, offered) =
-                (&mut self.rows[group * width..][..width], values.iter().map(|values| values.get(contender)));
-            let by_ordinal = if self.ranking.later_row_wins_tie() {
-                self.ordinals[group].cmp(&ordinal)
-            } else {
-                ordinal.cmp(&self.ordinals[group])
-            };
-            let by_keys = || match self.ranking.descending[..] {
-                [false] => compare(values[0].get(contender), best[0].get()),
-                [true] => compare(best[0].get(), values[0].get(contender)),
-                ref descending => compare_keys(offered.clone(), best.iter().map(OwnedValue::get), descending),
-            };
-            if self.ordinals[group] == NO_ROW || by_keys().then(by_ordinal).is_lt() {
-                self.ordinals[group] = ordinal;
-                for (best, offered) in best.iter_mut().zip(offered) {
-                    self.heap_bytes -= best.heap_size();
-                    *best = offered.into();
-                    self.heap_bytes += best.heap_size();
-                }
+        self.rows.offer(groups, columns, &contenders, |row, offered, best| {
+            let (held, ordinal) = (&mut self.ordinals[groups.of_rows[row as usize] as usize], ordinal(row as usize));
+            let by_ordinal = if self.ranking.later_row_wins_tie() { (*held).cmp(&ordinal) } else { ordinal.cmp(held) };
+            let wins = best.is_none_or(|best| {
+                compare_keys(offered.iter(), best.iter(), &self.ranking.descending).then(by_ordinal).is_lt()
+            });
+            if wins {
+                *held = ordinal;
             }
-        }
+            wins
+        });
     }
 
     /// Lowers the bounds, and gives the rows that reach theirs.
@@ -75,10 +60,6 @@ impl Best {
         });
         rows
     }
-
-    fn column(&self, index: usize) -> Column {
-        self.rows.iter().skip(index).step_by(self.width).map(OwnedValue::get).collect()
-    }
 }
 
 impl Accumulator for Best {
@@ -92,19 +73,16 @@ impl Accumulator for Best {
         self.offer(groups, &columns, |row| ordinals[row]);
     }
 
-    fn into_states(mut self: Box<Self>) -> Vec<Column> {
-        let ordinals = words_column(std::mem::take(&mut self.ordinals));
-        std::iter::once(ordinals).chain((0..self.width).map(|index| self.column(index))).collect()
+    fn into_states(self: Box<Self>) -> Vec<Column> {
+        std::iter::once(words_column(self.ordinals)).chain(self.rows.columns()).collect()
     }
 
     fn finish(self: Box<Self>) -> Vec<Column> {
         let keys = self.ranking.descending.len();
-        (if keys == self.width { 0..1 } else { keys..self.width }).map(|index| self.column(index)).collect()
+        self.rows.columns().split_off(if keys == self.width { 0 } else { keys })
     }
 
     fn memory_size(&self) -> usize {
-        8 * (self.bounds.capacity() + self.ordinals.capacity())
-            + size_of::<OwnedValue>() * self.rows.capacity()
-            + self.heap_bytes
+        8 * (self.bounds.capacity() + self.ordinals.capacity()) + self.rows.memory_size()
     }
 }

@@ -1,6 +1,7 @@
 //! Accumulators, each holding the state of every group in flat buffers.
 
 mod best;
+mod champions;
 mod count;
 mod deviation;
 mod extreme;

@@ -133,6 +133,29 @@ fn facets_share_one_scan_whenever_each_stops() {
 }
 
 #[test]
+fn a_page_is_chosen_by_its_keys_and_then_fetched() {
+    let (folder, engine) = (database(), engine());
+    let page = "{$skip: 1}, {$limit: 1}, {$unset: 'text'}";
+    for (pipeline, keys, expected) in [
+        (
+            format!("[{{$sort: {{next: -1}}}}, {{$facet: {{all: [{{$count: 'n'}}], page: [{page}]}}}}]"),
+            "[next]",
+            r#"{all: [{n: 6000}], page: [{_id: 5998, g: "g1", next: 6998}]}"#,
+        ),
+        (
+            format!("[{{$set: {{h: {{$toUpper: '$g'}}}}}}, {{$sort: {{h: -1}}}}, {page}]"),
+            "[g, h]",
+            r#"{_id: 5, g: "g2", next: 1005, h: "G2"}"#,
+        ),
+    ] {
+        assert_eq!(query(&engine, folder.path(), "c", &pipeline).unwrap(), expected);
+        let plan = engine.plan(&Query::parse(collection(&folder.path().join("db"), "c"), &pipeline).unwrap()).unwrap();
+        let plan = plan.explain();
+        assert!(plan.matches("Scan:").count() == 1 && plan.contains(&format!("files=1, fields={keys}")), "{plan}");
+    }
+}
+
+#[test]
 fn a_sample_is_distinct_and_spread_evenly() {
     let folder = database();
     let pipeline = "[{$sample: {size: 3000}}, {$group: {_id: '$_id'}}, {$group: {_id: {$trunc: {$divide: ['$_id', 1000]}}, n: {$sum: 1}}}]";

@@ -94,7 +94,14 @@ fn change_many(collection: &Collection, model: &mut Vec<Object>, rng: &mut Rng) 
 fn compare(reader: &Engine, folder: &Path, model: &[Object], rng: &mut Rng) {
     let collection = open(reader, folder);
     let list = supplied(model.iter().map(|document| document.document().as_bytes().to_vec()).collect());
-    for pipeline in ["[]", "[{$match: {n: {$lt: 3}}}, {$project: {n: 1}}]", "[{$sort: {n: -1}}, {$limit: 9}]"] {
+    for pipeline in [
+        "[]",
+        "[{$match: {n: {$lt: 3}}}, {$project: {n: 1}}]",
+        "[{$sort: {n: -1}}, {$limit: 9}]",
+        "[{$skip: 500}, {$limit: 9}]",
+        "[{$project: {text: 1, m: {$mod: ['$n', 7]}}}, {$match: {m: {$ne: 1}}}, {$sort: {m: 1}}, {$limit: 9}]",
+        "[{$match: {n: {$gt: 4}}}, {$facet: {all: [{$count: 'n'}], page: [{$skip: 200}, {$limit: 9}]}}]",
+    ] {
         assert!(run(reader, &collection.source(), pipeline) == run(reader, &list, pipeline), "{pipeline}");
     }
     assert_eq!(collection.describe().unwrap().and_then(|found| found.documents).unwrap_or(0), model.len() as u64);

@@ -28,6 +28,11 @@ impl Rows {
         }
     }
 
+    /// How many documents a scan without a filter gives.
+    pub fn count(&self) -> usize {
+        self.group().map_or(0, |group| group.rows.len() - self.overrides().len()) + self.loose().len()
+    }
+
     /// The range of the values at a path, across all of their types, if that is known without reading them.
     pub fn bounds(&self, path: &[Name]) -> Option<Bounds> {
         self.group().filter(|_| self.loose().is_empty())?.bounds(path)

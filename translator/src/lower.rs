@@ -62,6 +62,7 @@ impl Pipeline {
                 Some(Action::Group(grouping)) => grouping.coarse_dates(),
                 _ => Vec::new(),
             };
+            let filter = Predicate::all(once(filter).chain(key_filters(rest)));
             node(Operation::Scan(self.source.clone(), ScanSpec { filter, need, coarse_dates }), Vec::new())
         };
         let (mut plan, stages) = match &self.stages[..] {
@@ -87,6 +88,20 @@ impl Pipeline {
         }
         plan
     }
+}
+
+/// Conditions on the input of a group or a window that keep at least the rows of the keys that a `$match` then wants.
+fn key_filters(stages: &[Stage]) -> Vec<Predicate> {
+    let [first, Stage { action: Action::Match(wanted), .. }, ..] = stages else { return Vec::new() };
+    let on_source = |term: Predicate| {
+        let source = match &first.action {
+            Action::Group(grouping) => grouping.key_source(term.as_search()?),
+            Action::Window(windowing) => windowing.key_source(term.as_search()?),
+            _ => None,
+        };
+        term.rename(&|_| source.cloned())
+    };
+    wanted.clone().into_terms().into_iter().filter_map(on_source).collect()
 }
 
 /// The pipelines whose plans are a stage's inputs after the first.

@@ -1,7 +1,9 @@
 //! Rewrites a pipeline into one that gives the same documents for less work.
 
-use aggrow_document::{Need, Path};
+use aggrow_document::{Name, Need, Path};
+use aggrow_operators::Unwind;
 use aggrow_operators::query::Predicate;
+use aggrow_operators::sort::SortOrder;
 
 use crate::lookup::need_at;
 use crate::{Action, Lookup, Origin, Pipeline, Slice, Stage};
@@ -48,7 +50,10 @@ impl Pipeline {
             match &mut action {
                 Action::Lookup(lookup) => [&mut lookup.foreign, &mut lookup.each].into_iter().for_each(Self::reorder),
                 Action::Union(pipeline) => pipeline.reorder(),
-                Action::Facet(facets) => facets.iter_mut().for_each(|(_, facet)| facet.reorder()),
+                Action::Facet(facets) => match self.stages.last().and_then(|last| with_sort_within(facets, last)) {
+                    Some(sorting) => (*facets, _) = (sorting, self.stages.pop()),
+                    None => facets.iter_mut().for_each(|(_, facet)| facet.reorder()),
+                },
                 _ => {}
             }
             match action {
@@ -75,9 +80,7 @@ impl Pipeline {
                 return lookup.unwind = Some(unwind.clone());
             }
             // The documents are smaller before the join, and a `$limit` may then leave only a few to join.
-            (Some(last), Action::Sort(order))
-                if only_adds(last).is_some_and(|into| order.need().field(&into[0]).is_none()) =>
-            {
+            (Some(last), Action::Sort(order)) if keeps_order(last, order) => {
                 let join = self.stages.pop();
                 self.push(action, origin);
                 return self.stages.extend(join);
@@ -133,11 +136,29 @@ impl Pipeline {
             }
             slice.limit = slice.limit.filter(|_| !matches!(last.action, Action::TopK(..)));
         }
+        if let Some(limit) = slice.limit.map(|limit| limit.saturating_add(slice.skip))
+            && let Some(widening) = self.stages.pop_if(|last| preserves(&last.action).is_some())
+        {
+            self.place_slice(Slice { skip: 0, limit: Some(limit) }, origin);
+            self.stages.push(widening);
+        }
         if slice.skip > 0 || slice.limit.is_some() {
             self.stages.push(Stage::new(Action::Slice(slice), origin));
         }
         self.stages.extend(later);
     }
+}
+
+/// The facets, reordered, if the stage before them is a sort that each can do for less, as by a top-k or by counting.
+fn with_sort_within(facets: &[(Name, Pipeline)], before: &Stage) -> Option<Vec<(Name, Pipeline)>> {
+    let sorts = |stage: &Stage| matches!(&stage.action, Action::Sort(order) if !order.is_random());
+    let sorted = |(name, facet): &(Name, Pipeline)| {
+        let mut facet = facet.clone();
+        facet.stages.insert(0, before.clone());
+        facet.reorder();
+        (!facet.stages.iter().any(|stage| sorts(stage) && stage.origin == before.origin)).then(|| (name.clone(), facet))
+    };
+    sorts(before).then(|| facets.iter().map(sorted).collect())?
 }
 
 /// Where a join puts its results, if it gives each document once and changes nothing else.
@@ -147,6 +168,24 @@ fn only_adds(action: &Action) -> Option<&Path> {
         Action::GraphLookup(lookup) => Some(&lookup.into),
         _ => None,
     }
+}
+
+/// The stage's `$unwind`, if that gives each document at least once.
+fn preserves(action: &Action) -> Option<&Unwind> {
+    let unwind = match action {
+        Action::Lookup(lookup) => lookup.unwind.as_ref(),
+        Action::Unwind(unwind) => Some(unwind),
+        _ => None,
+    };
+    unwind.filter(|unwind| unwind.preserves_empty)
+}
+
+/// Whether a sort before the stage puts its results in the order that one after it would.
+fn keeps_order(action: &Action, order: &SortOrder) -> bool {
+    let is_unread = |path: &Path| order.need().field(&path[0]).is_none();
+    // A shuffle must part the results of one document.
+    let widens = |unwind: &Unwind| !order.is_random() && is_unread(&unwind.path) && unwind.index.iter().all(is_unread);
+    only_adds(action).is_some_and(is_unread) || preserves(action).is_some_and(widens)
 }
 
 /// The condition that picks the same documents from the stage's input, if there is one.

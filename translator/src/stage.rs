@@ -52,7 +52,7 @@ pub struct Stage {
 }
 
 /// Where the user wrote a stage, which its errors name however far it has moved.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Origin {
     pub number: usize,
     pub name: &'static str,

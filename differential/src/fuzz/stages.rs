@@ -23,9 +23,10 @@ const KEEPING_N: &[&str] = &[
 ];
 /// The neighbours that rewrites look for.
 #[rustfmt::skip]
-const IDIOMS: [(&str, &str); 9] = [
+const IDIOMS: [(&str, &str); 12] = [
     ("$sort", "$limit"), ("$sort", "$group"), ("$lookup", "$unwind"), ("$unwind", "$match"), ("$unwind", "$group"),
     ("$setWindowFields", "$match"), ("$group", "$match"), ("$group", "$sort"), ("$skip", "$limit"),
+    ("$set", "$sort"), ("$unwind", "$sort"), ("$unwind", "$limit"),
 ];
 const LAST: &[&str] = &["$count", "$sortByCount", "$facet", "$densify"];
 const SORTING: [&str; 4] = ["$sort", "$setWindowFields", "$fill", "$facet"];
@@ -151,7 +152,8 @@ impl Terms<'_> {
             }
             _ => {
                 let [a, b] = [(); 2].map(|()| self.inner(self.paths.clone(), 0));
-                return format!("{{$unset: '{SET}'}}, {{$facet: {{a: {a}, b: {b}}}}}");
+                let unset = if self.has_set { format!("{{$unset: '{SET}'}},") } else { String::new() };
+                return format!("{unset} {{$facet: {{a: {a}, b: {b}}}}}");
             }
         };
         format!("{{{name}: {operand}}}")

@@ -1,10 +1,10 @@
-//! A short `$limit` of a whole collection, which decodes no more rows than it gives and starts no threads.
+//! A short `$limit` of a whole collection, which reads no row group that a `$skip` passes over and starts no threads.
 
 use std::fmt;
 use std::sync::Arc;
 
 use aggrow_document::Result;
-use aggrow_storage::{Collection, Scan};
+use aggrow_storage::{Collection, Part, Scan};
 use aggrow_translator::{Action, ScanSpec, Slice};
 
 use super::scan::Scanner;
@@ -19,9 +19,13 @@ pub struct Head {
 
 impl Head {
     pub fn of((collection, spec): (Arc<Collection>, ScanSpec), slice: Slice, task: &Task) -> Option<Self> {
-        let end = slice.short_end()?;
+        let end = Slice { skip: 0, ..slice }.short_end()?.checked_add(slice.skip.try_into().ok()?)?;
         (spec.filter.is_always() && collection.is_seekable()).then(|| {
-            let scan = Scan::new(spec.filter.clone(), spec.need.clone(), task.batch_rows.min(end.next_power_of_two()));
+            let scan = Scan::new(
+                spec.filter.clone(),
+                spec.need.clone(),
+                task.batch_rows.min(end.min(task.batch_rows).next_power_of_two()),
+            );
             let mut scanner = Scanner::new(collection, spec, task);
             scanner.scan = scan;
             Self { scanner, slice, end }
@@ -32,7 +36,14 @@ impl Head {
     fn emit(&self, sink: Sink) -> Result<()> {
         let (collection, mut seen) = (&self.scanner.collection, 0);
         for part in collection.files().iter().flat_map(|file| collection.parts(vec![file.clone()], 1)) {
-            let outcome = self.scanner.scan.run(part?, &mut |batch| {
+            let part = part?;
+            if let Part::Rows(rows) = &part
+                && seen + rows.count() <= self.slice.skip as usize
+            {
+                seen += rows.count();
+                continue;
+            }
+            let outcome = self.scanner.scan.run(part, &mut |batch| {
                 let (first, last) = (seen, seen + batch.documents.len());
                 let [start, end] = [self.slice.skip as usize, self.end].map(|row| row.clamp(first, last) - first);
                 ready(batch.documents.slice(start, end - start))(sink)?;

@@ -2,6 +2,7 @@
 
 mod documents;
 mod facet;
+mod fetch;
 mod group;
 mod head;
 mod join;

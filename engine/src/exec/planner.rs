@@ -1,15 +1,15 @@
 //! Chooses the physical operator for each node of a logical plan.
 
-use std::iter::once;
 use std::sync::Arc;
 
 use aggrow_document::{Need, Result};
 use aggrow_storage::Collection;
-use aggrow_translator::{Action, Node, Operation, ScanSpec, Source, Stage};
+use aggrow_translator::{Action, Node, Operation, Pipeline, ScanSpec, Source, Stage};
 use datafusion_expr::LogicalPlan;
 
 use super::documents::Documents;
 use super::facet::Facet;
+use super::fetch::{self, Fetch, Paged};
 use super::group::Group;
 use super::head::Head;
 use super::join::{GraphJoin, Join, Merger, NarrowableScan};
@@ -28,16 +28,13 @@ use super::{Input, Operator};
 use crate::catalog::Catalog;
 use crate::run::{Flow, Spool, Task};
 
-/// Generous room for each of the documents that a top-k fetches all at once.
-const BYTES_PER_WINNER: usize = 64 << 10;
-
 pub fn plan(logical: &LogicalPlan, catalog: &Catalog, task: &Arc<Task>) -> Result<Input> {
-    Planner { catalog, task, feed: None, shelf: None }.plan(logical)
+    Planner { catalog, task, given: None, shelf: None }.plan(logical)
 }
 
 /// Plans a pipeline whose source is given.
 pub fn plan_over(logical: &LogicalPlan, input: Flow, catalog: &Catalog, task: &Arc<Task>) -> Result<Input> {
-    Planner { catalog, task, feed: Some(&Feed::of(input)), shelf: None }.plan(logical)
+    Planner { catalog, task, given: Some(Given::Fed(&Feed::of(input))), shelf: None }.plan(logical)
 }
 
 #[derive(Clone, Copy)]
@@ -45,10 +42,18 @@ pub struct Planner<'a> {
     pub catalog: &'a Catalog,
     pub task: &'a Arc<Task>,
     /// The input of a pipeline that a stage holds.
-    pub feed: Option<&'a Feed>,
+    pub given: Option<Given<'a>>,
     /// Where collections are kept, if the plan is one of many that read them.
     pub shelf: Option<&'a Shelf>,
 }
+
+#[derive(Clone, Copy)]
+pub enum Given<'a> {
+    Fed(&'a Feed),
+    Planned(&'a Input),
+}
+
+type BareScan = (Arc<Collection>, ScanSpec);
 
 fn our_node(logical: &LogicalPlan) -> Option<&Node> {
     let LogicalPlan::Extension(extension) = logical else { return None };
@@ -90,8 +95,9 @@ impl Planner<'_> {
                 None => self.node(Slicer(slice), inputs),
             },
 
+            Action::TopK(..) if let Some(planned) = self.top_by_addresses(logical, &output)? => Ok(planned),
             Action::TopK(order, limit) => {
-                let winners_fit = limit <= (self.task.resources.memory_limit / BYTES_PER_WINNER).max(1);
+                let winners_fit = fetch::fits(limit, self.task);
                 let seekable =
                     self.bare_scan(&inputs[0])?.filter(|(collection, _)| winners_fit && collection.is_seekable());
                 let scanner = seekable.map(|(collection, spec)| {
@@ -105,13 +111,8 @@ impl Planner<'_> {
             }
             Action::GraphLookup(lookup) => self.node(GraphJoin { lookup, origin, output }, inputs),
             Action::Facet(facets) => {
-                let feeds: Vec<Feed> = facets.iter().map(|_| Feed::default()).collect();
-                let fed = inputs[1..]
-                    .iter()
-                    .zip(&feeds)
-                    .map(|(facet, feed)| Planner { feed: Some(feed), ..*self }.plan(facet));
-                let inputs = once(self.plan(&inputs[0])).chain(fed).collect::<Result<_>>()?;
-                Ok(self.node_over(Arc::new(Facet { facets, feeds, origin }), inputs))
+                let feeds = facets.iter().map(|_| Feed::default()).collect();
+                self.facet(Facet { facets, feeds, origin }, inputs)
             }
             Action::Window(windowing) => self.node(Window { windowing, origin, output }, inputs),
             Action::Densify(densify) => self.node(Densifier { densify, origin, output }, inputs),
@@ -126,6 +127,63 @@ impl Planner<'_> {
             Action::Documents(array) => self.node(Documents { array, origin }, inputs),
             _ => self.node(Streaming(Stage { action, origin, output }), inputs),
         }
+    }
+
+    /// A top-k that comes some stages after its scan, if those need less of a document than later ones do.
+    fn top_by_addresses(&self, mut logical: &LogicalPlan, output: &Need) -> Result<Option<Input>> {
+        let mut pipeline = Pipeline { output: output.clone(), ..Pipeline::new(Source::Given) };
+        while let Some(Node { operation, inputs }) = our_node(logical)
+            && let Operation::Stage(stage) = &**operation
+            && (pipeline.stages.is_empty() || fetch::can_precede(stage))
+        {
+            pipeline.stages.insert(0, stage.clone());
+            logical = &inputs[0];
+        }
+        let Some(page) = Paged::of(&pipeline, self.task).filter(|_| pipeline.stages.len() > 1) else { return Ok(None) };
+        let Some(scan) = self.narrowed_scan(logical, page.choice.need())? else { return Ok(None) };
+        let addressed = self.node(self.scanner(&scan).with_addresses(), &[])?;
+        Planner { given: Some(Given::Planned(&addressed)), ..*self }.paged(&page, &scan).map(Some)
+    }
+
+    /// The scan leaves out what only the few documents of a page need, which are fetched afterwards.
+    fn facet(&self, facet: Facet, inputs: &[LogicalPlan]) -> Result<Input> {
+        let pages: Vec<_> = facet.facets.iter().map(|(_, pipeline)| Paged::of(pipeline, self.task)).collect();
+        let mut need = Need::OUTLINE;
+        for ((_, pipeline), page) in facet.facets.iter().zip(&pages) {
+            need.add(&[], &page.as_ref().map_or(pipeline, |page| &page.choice).need());
+        }
+        let scan = self.narrowed_scan(&inputs[0], need)?.filter(|_| pages.iter().any(Option::is_some));
+        let mut planned = vec![match &scan {
+            Some(scan) => self.node(self.scanner(scan).with_addresses(), &[])?,
+            None => self.plan(&inputs[0])?,
+        }];
+        for ((logical, feed), page) in inputs[1..].iter().zip(&facet.feeds).zip(&pages) {
+            let fed = Planner { given: Some(Given::Fed(feed)), ..*self };
+            planned.push(match (page, &scan) {
+                (Some(page), Some(scan)) => fed.paged(page, scan)?,
+                _ => fed.plan(logical)?,
+            });
+        }
+        Ok(self.node_over(Arc::new(facet), planned))
+    }
+
+    /// The [`Planner::bare_scan`] with a smaller need, if the rest can be fetched by addresses.
+    fn narrowed_scan(&self, logical: &LogicalPlan, need: Need) -> Result<Option<BareScan>> {
+        let pays = |(collection, spec): &BareScan| {
+            collection.is_seekable() && spec.need != need && need.field(fetch::ADDRESS).is_none()
+        };
+        Ok(self.bare_scan(logical)?.filter(pays).map(|(collection, spec)| (collection, ScanSpec { need, ..spec })))
+    }
+
+    /// What is given must have the addresses of that scan.
+    fn paged(&self, page: &Paged, scan: &BareScan) -> Result<Input> {
+        let fetch = Fetch { scanner: self.scanner(scan), output: page.rest.need() };
+        let fetched = self.node(fetch, &[page.addresses().lower()])?;
+        Planner { given: Some(Given::Planned(&fetched)), ..*self }.plan(&page.rest.lower())
+    }
+
+    fn scanner(&self, (collection, spec): &BareScan) -> Scanner {
+        Scanner::new(collection.clone(), spec.clone(), self.task)
     }
 
     fn join(&self, mut join: Join, inputs: &[LogicalPlan]) -> Result<Input> {
@@ -144,15 +202,18 @@ impl Planner<'_> {
     }
 
     fn scan(&self, source: &Source, spec: ScanSpec) -> Result<Input> {
-        let feed = match (source, self.feed, self.shelf) {
-            (Source::Given, Some(feed), _) => feed.clone(),
+        let feed = match (source, self.given, self.shelf) {
+            (Source::Given, Some(Given::Fed(feed)), _) => feed.clone(),
+            (Source::Given, Some(Given::Planned(input)), _) => {
+                return Ok(self.node_over(Arc::new(Replay { feed: None, spec }), vec![input.clone()]));
+            }
             (Source::Collection(name), _, Some(shelf)) => shelf.feed(name, || {
                 let everything = ScanSpec::unfiltered(Need::Whole);
                 Spool::collect(self.task, Planner { shelf: None, ..*self }.scan(source, everything)?.open(self.task)?)
             })?,
             _ => return self.node(Scanner::new(self.collection(source)?, spec, self.task), &[]),
         };
-        self.node(Replay { feed, spec }, &[])
+        self.node(Replay { feed: Some(feed), spec }, &[])
     }
 
     fn collection(&self, source: &Source) -> Result<Arc<Collection>> {
@@ -163,7 +224,7 @@ impl Planner<'_> {
     }
 
     /// What the plan scans, if that is all it does and the documents come from files.
-    fn bare_scan(&self, logical: &LogicalPlan) -> Result<Option<(Arc<Collection>, ScanSpec)>> {
+    fn bare_scan(&self, logical: &LogicalPlan) -> Result<Option<BareScan>> {
         match our_node(logical).map(|node| &*node.operation) {
             Some(Operation::Scan(source, spec)) if *source != Source::Given && self.shelf.is_none() => {
                 Ok(Some((self.collection(source)?, spec.clone())))

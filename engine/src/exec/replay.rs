@@ -43,13 +43,17 @@ impl Shelf {
 }
 
 pub struct Replay {
-    pub feed: Feed,
+    /// Without one, it reads its input.
+    pub feed: Option<Feed>,
     pub spec: ScanSpec,
 }
 
 impl Operator for Replay {
-    fn open(self: Arc<Self>, _: &Site) -> Result<Flow> {
-        let flow = lock(&self.feed.0).take().ok_or_else(interrupted)?;
+    fn open(self: Arc<Self>, site: &Site) -> Result<Flow> {
+        let flow = match &self.feed {
+            Some(feed) => lock(&feed.0).take().ok_or_else(interrupted)?,
+            None => site.open_input()?,
+        };
         Ok(streaming(flow, move |documents, sink| {
             let passed = self.spec.filter.evaluate(&documents)?;
             ready(documents.prune(&self.spec.need).filter(&passed))(sink)

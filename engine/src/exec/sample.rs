@@ -3,8 +3,9 @@
 use aggrow_document::{Column, Result};
 use aggrow_storage::Batch;
 
+use super::fetch::{address, fetch, row_groups};
 use super::scan::Scanner;
-use super::top_k::{Top, address, row_groups};
+use super::top_k::Top;
 use crate::run::{Task, fold};
 
 struct Reservoir {
@@ -48,6 +49,6 @@ impl Top {
         let mut entries: Vec<_> = reservoirs.into_iter().flat_map(|reservoir| reservoir.entries).collect();
         entries.sort_unstable_by(|a, b| a.0.total_cmp(&b.0));
         let addresses: Vec<u64> = entries.iter().take(self.limit).map(|&(_, address)| address).collect();
-        self.fetch(task, scanner, &parts, &addresses)
+        fetch(task, scanner, &parts, &addresses, &self.output)
     }
 }

@@ -4,11 +4,13 @@ use std::fmt;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
-use aggrow_document::Result;
+use aggrow_document::column::Field;
 use aggrow_document::text::join;
-use aggrow_storage::{Collection, Counters, Parts, Scan};
+use aggrow_document::{Column, Result};
+use aggrow_storage::{Batch, Collection, Counters, Parts, Scan};
 use aggrow_translator::ScanSpec;
 
+use super::fetch::{ADDRESS, addresses};
 use super::{Operator, Site};
 use crate::run::{Flow, Morsel, Sink, Task, fold, lock};
 
@@ -16,13 +18,18 @@ pub struct Scanner {
     pub collection: Arc<Collection>,
     pub scan: Scan,
     spec: ScanSpec,
+    gives_addresses: bool,
 }
 
 impl Scanner {
     pub fn new(collection: Arc<Collection>, spec: ScanSpec, task: &Task) -> Self {
         let scan = Scan::new(spec.filter.clone(), spec.need.clone(), task.batch_rows)
             .with_coarse_dates(spec.coarse_dates.clone());
-        Self { collection, scan, spec }
+        Self { collection, scan, spec, gives_addresses: false }
+    }
+
+    pub fn with_addresses(self) -> Self {
+        Self { gives_addresses: true, ..self }
     }
 
     /// Opens the files that may have a match, side by side, and gives their parts.
@@ -42,13 +49,22 @@ impl Scanner {
         self.scan.counters.files_skipped.fetch_add(files.len() - wanted.len(), Relaxed);
         Ok(self.collection.parts(wanted.into_iter().map(|index| files[index].clone()).collect(), task.threads))
     }
+
+    fn documents(&self, part: usize, batch: Batch) -> Column {
+        if !self.gives_addresses {
+            return batch.documents;
+        }
+        let addresses = Field::stored(ADDRESS.into(), addresses(part, &batch));
+        batch.documents.with_field(addresses)
+    }
 }
 
 impl Operator for Scanner {
     fn open(self: Arc<Self>, site: &Site) -> Result<Flow> {
-        Ok(Box::new(self.parts(&site.task)?.map(move |part| {
+        Ok(Box::new(self.parts(&site.task)?.enumerate().map(move |(index, part)| {
             let (scanner, part) = (self.clone(), part?);
-            Ok(Box::new(move |sink: Sink| scanner.scan.run(part, &mut |batch| sink(batch.documents))) as Morsel)
+            let emit = move |sink: Sink| scanner.scan.run(part, &mut |batch| sink(scanner.documents(index, batch)));
+            Ok(Box::new(emit) as Morsel)
         })))
     }
 

@@ -1,5 +1,6 @@
 //! `$sort` with a `$limit`.
 
+use std::convert::identity;
 use std::fmt;
 use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
@@ -8,14 +9,15 @@ use std::sync::atomic::Ordering::Relaxed;
 use aggrow_document::{Column, Need, Result};
 use aggrow_operators::TopK;
 use aggrow_operators::sort::SortOrder;
-use aggrow_storage::{Part, Rows};
+use aggrow_storage::Rows;
 use aggrow_translator::{Origin, Slice};
 use datafusion_execution::memory_pool::MemoryReservation;
 
+use super::fetch::{addresses, collect_addresses, fetch, row_groups};
 use super::scan::Scanner;
 use super::slice::Slicer;
 use super::{Operator, Site};
-use crate::run::{Flow, Morsel, Ordinals, Sorter, Task, fold, in_order, merge, ready, until_failure};
+use crate::run::{Flow, Morsel, Ordinals, Sorter, Task, fold, merge, ready, until_failure};
 
 pub struct Top {
     pub order: SortOrder,
@@ -50,19 +52,6 @@ impl Contest<'_> {
         self.reservation.free();
         self.sorter.add(vec![keys], 0, payloads)
     }
-}
-
-pub(super) fn row_groups(task: &Task, scanner: &Scanner) -> Result<Vec<Rows>> {
-    let row_group = |part| match part? {
-        Part::Rows(group) => Ok(group),
-        Part::Block(..) => unreachable!("the planner has checked that the collection is seekable"),
-    };
-    scanner.parts(task)?.map(row_group).collect()
-}
-
-/// A part's index above a position in it.
-pub(super) fn address(part: usize, position: u32) -> u64 {
-    (part as u64) << 32 | u64::from(position)
 }
 
 impl Top {
@@ -121,44 +110,11 @@ impl Top {
             }
             let mut ordinals = Ordinals::of_morsel(index);
             scanner.scan.run_rows(part, &mut |batch| {
-                let addresses: Vec<i64> =
-                    batch.positions().into_iter().map(|position| address(index, position) as i64).collect();
-                contest.offer(
-                    &self.keys(&batch.documents)?,
-                    &Column::longs(addresses),
-                    ordinals.take(batch.documents.len()),
-                )
+                let first_ordinal = ordinals.take(batch.documents.len());
+                contest.offer(&self.keys(&batch.documents)?, &addresses(index, &batch), first_ordinal)
             })
         })?;
-        let addresses =
-            |winners: Column| Ok(winners.map_to_words(|address| address.as_integer().unwrap_or_default() as u64));
-        let addresses = in_order(&task.inline().into(), || Ok(winners), addresses)?.collect::<Result<Vec<_>>>()?;
-        self.fetch(task, scanner, &parts, &addresses.concat())
-    }
-
-    /// The documents at the addresses, in that order.
-    pub(super) fn fetch(&self, task: &Task, scanner: &Scanner, parts: &[Rows], addresses: &[u64]) -> Result<Column> {
-        let mut ascending = addresses.to_vec();
-        ascending.sort_unstable();
-        let by_part = ascending.chunk_by(|a, b| a >> 32 == b >> 32).map(Ok);
-        let found = fold(
-            task,
-            by_part,
-            |_| Vec::new(),
-            |found, index, addresses| {
-                let positions: Vec<u32> = addresses.iter().map(|&address| address as u32).collect();
-                found.push((
-                    index,
-                    scanner.scan.fetch(&parts[(addresses[0] >> 32) as usize], &positions, &self.output)?,
-                ));
-                Ok(())
-            },
-        );
-        let mut found = found?.concat();
-        found.sort_by_key(|(index, _)| *index);
-        let rows: Vec<u32> =
-            addresses.iter().map(|address| ascending.partition_point(|other| other < address) as u32).collect();
-        Ok(Column::concat(&found.into_iter().map(|(_, documents)| documents).collect::<Vec<_>>()).take(&rows))
+        fetch(task, scanner, &parts, &collect_addresses(task, winners, identity)?, &self.output)
     }
 }
 

@@ -77,6 +77,14 @@ impl Expr {
         lambda
     }
 
+    /// The path, if it just reads a field of the document.
+    pub fn as_field(&self) -> Option<&Path> {
+        match self {
+            Self::Path(path) if !path.is_empty() => Some(path),
+            _ => None,
+        }
+    }
+
     /// The operator's name and its arguments.
     pub fn as_call(&self) -> Option<(&'static str, &[Self])> {
         match self {

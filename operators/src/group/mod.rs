@@ -23,7 +23,7 @@ mod words;
 use std::fmt;
 
 use aggrow_document::column::Field;
-use aggrow_document::{Column, Name, Need, Result};
+use aggrow_document::{Column, Name, Need, Path, Result};
 pub use canonical::hashes;
 pub use census::Census;
 pub use table::Table;
@@ -74,14 +74,25 @@ impl Grouping {
         Self { collation: collation.clone(), ..self }
     }
 
-    /// The same grouping over unsorted input, if it needs the sort only to find the leading rows of each group.
+    /// The same grouping over unsorted input, if it only counts, or needs the sort only to find each group's leading rows.
     pub fn absorb_sort(&self, order: &SortOrder) -> Option<Self> {
         let mut functions = self.aggregates.iter().map(|aggregate| aggregate.call.function);
         let all_can = functions.clone().all(|function| function.is_statistic() || function.criterion().is_some());
         let pays = functions.any(|function| matches!(function.criterion(), Some(Criterion::First | Criterion::Last)));
+        let pays = pays || Team::all(self).iter().all(|team| team.step().is_some());
         let rounds = |call: &Accumulation| call.function.is_statistic() && call.argument.is_inexact();
         let all_can = all_can && !self.aggregates.iter().any(|aggregate| rounds(&aggregate.call));
         (self.order.is_none() && all_can && pays).then(|| Self { order: Some(order.clone()), ..self.clone() })
+    }
+
+    /// The field of the input that a path of the results is the key of.
+    pub fn key_source(&self, path: &Path) -> Option<&Path> {
+        let position = match (&path[..], &self.key_names) {
+            ([id], None) if &**id == "_id" => 0,
+            ([id, name], Some(names)) if &**id == "_id" => names.iter().position(|known| known == name)?,
+            _ => return None,
+        };
+        self.keys[position].as_field().filter(|_| !self.resumes)
     }
 
     /// Notes which parts of the results are read, so that a set that is only counted need not keep its members.

@@ -59,6 +59,13 @@ impl Projection {
         }
     }
 
+    /// Lets a field through that no stage can name.
+    pub fn pass(&mut self, name: &str) {
+        if self.mode == Mode::Include {
+            self.tree.0.push((name.into(), Node::Listed));
+        }
+    }
+
     /// Whether it sets this field, or a part of it, beside those that it keeps.
     pub fn adds(&self, name: &str) -> bool {
         self.mode == Mode::Add && self.tree.get(name).is_some()

@@ -14,7 +14,7 @@ use std::fmt;
 use aggrow_document::column::MemoKey;
 
 use aggrow_document::text::join;
-use aggrow_document::{Need, Path};
+use aggrow_document::{Kind, Need, OwnedValue, Path};
 pub(crate) use evaluate::spread;
 pub use parse::{operators, read_as_operators};
 pub(crate) use position::INTERNAL_OPERATORS;
@@ -98,6 +98,20 @@ impl Predicate {
     pub fn as_comparison(&self) -> Option<(&Path, crate::comparison::Comparison, aggrow_document::Value<'_>)> {
         let Self::Field(FieldTest { path, test: Test::Compare(comparison, operand), .. }) = self else { return None };
         Some((path, *comparison, operand.get()))
+    }
+
+    /// The path that it tests, if only a present scalar can pass, and then also any that equals it and any array of it.
+    pub fn as_search(&self) -> Option<&Path> {
+        let Self::Field(FieldTest { path, test, .. }) = self else { return None };
+        let is_plain = |operand: &OwnedValue| {
+            !operand.kind().is_nullish() && !matches!(operand.kind(), Kind::Array | Kind::MinKey | Kind::MaxKey)
+        };
+        match test {
+            Test::Compare(_, operand) => is_plain(operand),
+            Test::In(choices) => choices.iter().all(is_plain),
+            _ => false,
+        }
+        .then_some(path)
     }
 
     pub fn is_always(&self) -> bool {

@@ -93,6 +93,12 @@ impl Windowing {
         }
     }
 
+    /// The field of the input that a path of the results is the partition's key of.
+    pub fn key_source(&self, path: &Path) -> Option<&Path> {
+        let is_kept = self.outputs.iter().all(|output| output.path[0] != path[0]);
+        self.partition.as_field().filter(|source| *source == path && is_kept)
+    }
+
     /// Sorts whole partitions, which have consecutive numbers, and adds the computed fields.
     pub fn apply(&self, documents: &Column, partitions: &[u32]) -> Result<Column> {
         let lowest = partitions.iter().copied().min().unwrap_or(0);

@@ -7,7 +7,7 @@ use aggrow_document::{Column, Name, Result};
 use aggrow_translator::Template;
 
 use crate::catalog::Catalog;
-use crate::exec::planner::Planner;
+use crate::exec::planner::{Given, Planner};
 use crate::exec::replay::{Feed, Shelf};
 use crate::run::{Task, collect_array, ready};
 
@@ -32,8 +32,12 @@ impl Bindings {
             let pipeline = self.template.instantiate(variables.iter().map(|values| values.get(row)))?;
             let input = ready(matches.elements().slice(matches.range(row).start, matches.range(row).len()));
             let feed = Feed::of(Box::new(std::iter::once(Ok(input))));
-            let planner =
-                Planner { catalog: &self.catalog, task: &self.task, feed: Some(&feed), shelf: Some(&self.shelf) };
+            let planner = Planner {
+                catalog: &self.catalog,
+                task: &self.task,
+                given: Some(Given::Fed(&feed)),
+                shelf: Some(&self.shelf),
+            };
             let flow = planner.plan(&pipeline.lower())?.open(&self.task)?;
             arrays.push(collect_array(&self.task, flow, &pipeline.output, 4568)?.get());
         }

@@ -67,8 +67,11 @@ fn counted(function: Function, values: Column, frames: &Frames) -> (Column, Fram
         let frames = frames.map(|edges| edges.iter().map(|&edge| lists.offsets()[edge as usize]).collect());
         return (lists.elements().clone(), frames);
     }
-    let skips_null = function.criterion().is_some_and(Criterion::is_extreme);
-    let counted = values.has_kind(|kind| kind != Kind::Missing && !(skips_null && kind.is_nullish()));
+    // `$top` and its kin keep every row, even one that no frame reads, to stay in step with their sort keys.
+    let counted = values.has_kind(|kind| match function.criterion() {
+        Some(criterion) => !(criterion.is_extreme() && kind.is_nullish()),
+        None => kind != Kind::Missing,
+    });
     (values.filter(&counted), frames.among(&counted))
 }
 

@@ -3,9 +3,11 @@
 use std::cell::LazyCell;
 use std::collections::BinaryHeap;
 
-use aggrow_document::column::rows_of;
+use aggrow_document::column::{Mask, gather, rows_of, uniform};
 use aggrow_document::{Bounds, Column, Kind, OwnedValue, Value, sort_key};
 
+use crate::comparison::{Comparison, compare_each};
+use crate::group::ordering::RowOrder;
 use crate::sort::{SortOrder, abbreviate};
 
 pub struct TopK<'a> {
@@ -19,6 +21,9 @@ pub struct TopK<'a> {
 struct Leader {
     key: Vec<u8>,
     abbreviation: u64,
+    /// What the key is made of.
+    values: Vec<OwnedValue>,
+    ordinal: u64,
     payload: OwnedValue,
     /// The places that missing fields keep in the payload.
     holes: OwnedValue,
@@ -56,21 +61,49 @@ impl<'a> TopK<'a> {
     pub fn offer(&mut self, keys: &[Column], payloads: &Column, first_ordinal: u64, cutoff: u64) {
         let abbreviations = abbreviate(&keys[0], self.order.keys[0].descending);
         let cutoff = cutoff.min(self.cutoff());
-        let mut rows = rows_of(&Column::pack(&abbreviations, |abbreviation| abbreviation <= cutoff));
+        let mut candidates = Column::pack(&abbreviations, |abbreviation| abbreviation <= cutoff);
+        if let Some(last) = self.last().filter(|_| candidates.count_set_bits() > candidates.len() / 32) {
+            candidates = &candidates & &self.may_precede(last, keys, first_ordinal);
+        }
+        let mut rows = rows_of(&candidates);
         if rows.len() > self.limit {
             let (_, &mut last, _) = rows.select_nth_unstable_by_key(self.limit - 1, |&row| abbreviations[row as usize]);
             rows.retain(|&row| abbreviations[row as usize] <= abbreviations[last as usize]);
+        }
+        if rows.len() > 2 * self.limit {
+            rows = self.best_among(keys, &rows);
         }
         let keys: Vec<_> = keys.iter().map(|column| column.take(&rows).values()).collect();
         let (mut key, split) = (Vec::new(), LazyCell::new(|| payloads.split_holes()));
         for (candidate, row) in rows.into_iter().enumerate() {
             key.clear();
-            self.order.append_key(&mut key, &keys, candidate, first_ordinal + u64::from(row));
+            let ordinal = first_ordinal + u64::from(row);
+            self.order.append_key(&mut key, &keys, candidate, ordinal);
             if self.last().is_none_or(|last| key < last.key) {
                 let [payload, holes] = split.each_ref().map(|column| column.owned(row as usize));
-                self.admit(Leader { key: key.clone(), abbreviation: abbreviations[row as usize], payload, holes });
+                let values = keys.iter().map(|values| values.get(candidate).into()).collect();
+                let abbreviation = abbreviations[row as usize];
+                self.admit(Leader { key: key.clone(), abbreviation, values, ordinal, payload, holes });
             }
         }
+    }
+
+    /// As many of the rows as there are places.
+    fn best_among(&self, keys: &[Column], rows: &[u32]) -> Vec<u32> {
+        let order = RowOrder::new(&Vec::from_iter(keys.iter().map(|key| key.take(rows))), &self.order.directions());
+        let mut places = Vec::from_iter(0..rows.len() as u32);
+        let compare = |&a: &u32, &b: &u32| order.compare_by(.., a, b).then(rows[a as usize].cmp(&rows[b as usize]));
+        gather(rows, places.select_nth_unstable_by(self.limit, compare).0)
+    }
+
+    /// Compares by all the keys, for when the first one leaves many rows tied with a leader.
+    fn may_precede(&self, leader: &Leader, keys: &[Column], first_ordinal: u64) -> Mask {
+        let wins_ties = uniform(first_ordinal < leader.ordinal, keys[0].len());
+        keys.iter().zip(&leader.values).zip(&self.order.keys).rfold(wins_ties, |later, ((column, value), key)| {
+            let ahead = if key.descending { Comparison::GT } else { Comparison::LT };
+            let [is_ahead, ties] = [ahead, Comparison::EQ].map(|test| compare_each(column, test, value.get()));
+            &is_ahead | &(&ties & &later)
+        })
     }
 
     fn admit(&mut self, leader: Leader) {
@@ -109,7 +142,8 @@ fn payloads(leaders: &[Leader]) -> Column {
 
 impl Leader {
     fn memory_size(&self) -> usize {
-        size_of::<Self>() + self.key.len() + self.payload.heap_size() + self.holes.heap_size()
+        let values: usize = self.values.iter().map(|value| size_of_val(value) + value.heap_size()).sum();
+        size_of::<Self>() + self.key.len() + values + self.payload.heap_size() + self.holes.heap_size()
     }
 }
 

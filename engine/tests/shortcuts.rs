@@ -56,6 +56,8 @@ fn large_batches_give_what_small_ones_do() {
         counts("{$gte: ['$text', {$concat: ['the quick', '$word']}]}"),
         "[{$sort: {d: -1, text: 1}}, {$group: {_id: '$x', last: {$last: '$$ROOT'}, t: {$first: '$t'}}}, {$sort: {_id: 1}}]".into(),
         "[{$setWindowFields: {partitionBy: '$x', sortBy: {d: 1}, output: {n: {$documentNumber: {}}}}}]".into(),
+        "[{$sort: {k: 1, x: -1}}, {$group: {_id: '$k', a: {$first: '$_id'}, b: {$last: '$_id'}}}, {$sort: {_id: 1}}]".into(),
+        "[{$sort: {x: 1, k: -1}}, {$limit: 40}]".into(),
         passing("{text: /fox j|g12/}"),
         passing("{text: /quick.*77$/}"),
         passing("{word: {$gte: 'w1650', $lt: 'w1660'}}"),

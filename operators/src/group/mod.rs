@@ -23,7 +23,7 @@ mod words;
 use std::fmt;
 
 use aggrow_document::column::Field;
-use aggrow_document::{Column, Name, Need, Path, Result};
+use aggrow_document::{Column, Kind, Name, Need, Path, Result};
 pub use canonical::hashes;
 pub use census::Census;
 pub use table::Table;
@@ -139,12 +139,19 @@ impl Grouping {
     }
 
     fn evaluate_in(&self, scope: &Scope) -> Result<Vec<Column>> {
-        let order = self.order.as_ref().map(|order| sort_keys(order, scope)).transpose()?.unwrap_or_default();
+        let mut order = self.order.as_ref().map(|order| sort_keys(order, scope)).transpose()?.unwrap_or_default();
         let mut keys = Vec::new();
         for key in &self.keys {
             let column = key.evaluate(scope).map_err(|error| error.in_field("_id"))?;
             // MongoDB tells missing from null only among several keys.
             keys.push(if self.keys.len() == 1 { column.or_null() } else { column });
+        }
+        // Sorting by a group's own key orders nothing within it, unless that is null or an array.
+        for (sorted, by) in order.iter_mut().zip(self.order.iter().flat_map(|order| &order.keys)) {
+            if let Some(key) = self.keys.iter().position(|key| key.as_field() == Some(&by.path)) {
+                let may_differ = keys[key].has_kind(|kind| kind == Kind::Array || kind.is_nullish());
+                *sorted = Column::choose(&may_differ, sorted, &Column::missing(sorted.len()));
+            }
         }
         let mut columns = keys.clone();
         for team in Team::all(self) {

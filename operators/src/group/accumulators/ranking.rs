@@ -1,6 +1,7 @@
 //! The order in which rows compete for a place in `$first`, `$min`, `$topN` and their kin.
 
-use aggrow_document::Column;
+use aggrow_document::column::rows_of;
+use aggrow_document::{Column, Kind};
 
 use crate::group::accumulation::Criterion;
 use crate::sort::abbreviate;
@@ -35,12 +36,30 @@ impl Ranking {
         self.criterion == Criterion::Last
     }
 
-    /// A number for each of `len` rows that is never higher for a row that leads.
+    /// A number for each of `len` rows that is never higher for a row that leads its group.
     pub fn abbreviations(&self, keys: &[Column], len: usize, ordinal: impl Fn(usize) -> u64) -> Vec<u64> {
-        let flip = if self.later_row_wins_tie() { u64::MAX } else { 0 };
-        match self.descending.first() {
-            Some(&descending) => abbreviate(&keys[0], descending),
-            None => (0..len).map(|row| ordinal(row) ^ flip).collect(),
+        self.abbreviations_from(0, keys, len, &ordinal)
+    }
+
+    /// A key that is missing is so in the whole group, which the next one then orders.
+    fn abbreviations_from(
+        &self,
+        first: usize,
+        keys: &[Column],
+        len: usize,
+        ordinal: &impl Fn(usize) -> u64,
+    ) -> Vec<u64> {
+        let Some(&descending) = self.descending.get(first) else {
+            let flip = if self.later_row_wins_tie() { u64::MAX } else { 0 };
+            return (0..len).map(|row| ordinal(row) ^ flip).collect();
+        };
+        let is_present = keys[first].has_kind(|kind| kind != Kind::Missing);
+        if !is_present.has_false() {
+            return abbreviate(&keys[first], descending);
         }
+        let (mut abbreviations, rows) = (self.abbreviations_from(first + 1, keys, len, ordinal), rows_of(&is_present));
+        let own = abbreviate(&keys[first].take(&rows), descending);
+        rows.into_iter().zip(own).for_each(|(row, own)| abbreviations[row as usize] = own);
+        abbreviations
     }
 }

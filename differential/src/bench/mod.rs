@@ -36,6 +36,8 @@ pub struct Arguments {
 
 /// A query is run again until this many milliseconds have passed, and its least time counts.
 const REPEAT_MILLIS: f64 = 100.0;
+/// Long enough to repeat at both sizes. A first run also pays for memory that the process has not touched before.
+const SCALING_REPEAT_MILLIS: f64 = 2000.0;
 /// Beyond this, a stage's time has grown faster than ten times the input explains, even for a sort.
 const MAX_GROWTH: f64 = 15.0;
 
@@ -60,7 +62,7 @@ pub fn run(arguments: &Arguments) -> Result<bool> {
         None => {
             println!("{:<32}{:>12}", "", "aggrow ms");
             for example in &examples {
-                println!("{:<32}{:>12.2}", title(example), time_ours(&local, &request(example))?.0);
+                println!("{:<32}{:>12.2}", title(example), time_ours(&local, &request(example), REPEAT_MILLIS)?);
             }
             Ok(true)
         }
@@ -113,22 +115,22 @@ fn request(example: &Example) -> Request {
     Request::new(example.source(MAIN), vec![stage, fold])
 }
 
-fn timed(mut run: impl FnMut() -> Answer) -> (f64, Answer) {
+fn timed(repeat_millis: f64, mut run: impl FnMut() -> Answer) -> (f64, Answer) {
     let (mut least, mut total) = (f64::INFINITY, 0.0);
     loop {
         let start = Instant::now();
         let answer = run();
         let millis = start.elapsed().as_secs_f64() * 1000.0;
         (least, total) = (least.min(millis), total + millis);
-        if total >= REPEAT_MILLIS {
+        if total >= repeat_millis {
             return (least, answer);
         }
     }
 }
 
-fn time_ours(local: &Local, request: &Request) -> Result<(f64, Vec<Tree>)> {
-    let (millis, answer) = timed(|| local.aggregate_unwatched(request));
-    Ok((millis, answer.map_err(|error| error.within(&request.pipeline))?))
+fn time_ours(local: &Local, request: &Request, repeat_millis: f64) -> Result<f64> {
+    let (millis, answer) = timed(repeat_millis, || local.aggregate_unwatched(request));
+    answer.map(|_| millis).map_err(|error| error.within(&request.pipeline))
 }
 
 fn beside(examples: &[Example], local: &Local, mongod: &mut Mongod) -> bool {
@@ -136,8 +138,10 @@ fn beside(examples: &[Example], local: &Local, mongod: &mut Mongod) -> bool {
     let (mut ratios, mut all_answered) = (Vec::new(), true);
     for example in examples {
         let (request, title) = (request(example), title(example));
-        let ((millis, ours), (their_millis, theirs)) =
-            (timed(|| local.aggregate_unwatched(&request)), timed(|| mongod.aggregate(&request)));
+        let ((millis, ours), (their_millis, theirs)) = (
+            timed(REPEAT_MILLIS, || local.aggregate_unwatched(&request)),
+            timed(REPEAT_MILLIS, || mongod.aggregate(&request)),
+        );
         match (&ours, &theirs) {
             (Err(error), _) => {
                 println!("{title:<32}failed: {error}");
@@ -164,7 +168,8 @@ fn scaling(examples: &[Example], small: &Local, large: &Local) -> Result<bool> {
     let mut worst: f64 = 0.0;
     for example in examples {
         let request = request(example);
-        let (once, tenfold) = (time_ours(small, &request)?.0, time_ours(large, &request)?.0);
+        let time = |local| time_ours(local, &request, SCALING_REPEAT_MILLIS);
+        let (once, tenfold) = (time(small)?, time(large)?);
         println!("{:<32}{once:>12.2}{tenfold:>12.2}{:>9.1}", title(example), tenfold / once);
         worst = worst.max(tenfold / once);
     }

@@ -62,3 +62,10 @@ fn guarded<T>(file: &str, read: impl FnOnce() -> Result<T>) -> Result<T> {
     let outcome = catch_unwind(AssertUnwindSafe(read)).unwrap_or_else(|_| Err(corrupt("the file is damaged")));
     outcome.map_err(|error| error.within(file))
 }
+
+#[cfg(test)]
+#[test]
+fn a_panic_while_reading_names_the_file() {
+    let error = guarded::<()>("hits.parquet", || panic!("out of bounds")).unwrap_err();
+    assert_eq!((error.code(), error.message()), (code::DATA_CORRUPTION, "hits.parquet: the file is damaged"));
+}

@@ -119,10 +119,7 @@ impl Pipeline {
 
     /// Puts `$skip` or `$limit` before the stages that keep every document, and folds it into what it meets there.
     fn place_slice(&mut self, mut slice: Slice, origin: Origin) {
-        let keeps_all = |Stage { action, .. }: &&Stage| {
-            matches!(action, Action::Project(_) | Action::ReplaceRoot(_)) || only_adds(action).is_some()
-        };
-        let later = self.stages.split_off(self.stages.len() - self.stages.iter().rev().take_while(keeps_all).count());
+        let later = self.split_off_last(keeps_all);
         if let Some(Action::Slice(earlier)) = self.stages.last().map(|last| &last.action) {
             slice = earlier.then(slice);
             self.stages.pop();
@@ -136,17 +133,26 @@ impl Pipeline {
             }
             slice.limit = slice.limit.filter(|_| !matches!(last.action, Action::TopK(..)));
         }
-        if let Some(limit) = slice.limit.map(|limit| limit.saturating_add(slice.skip))
-            && let Some(widening) = self.stages.pop_if(|last| preserves(&last.action).is_some())
-        {
-            self.place_slice(Slice { skip: 0, limit: Some(limit) }, origin);
-            self.stages.push(widening);
+        // Stages that give each document at least once need no more than are wanted of them.
+        let widening = self.split_off_last(|action| keeps_all(action) || preserves(action).is_some());
+        if let Some(limit) = slice.limit.filter(|_| !widening.is_empty()) {
+            self.place_slice(Slice { skip: 0, limit: Some(limit.saturating_add(slice.skip)) }, origin);
         }
+        self.stages.extend(widening);
         if slice.skip > 0 || slice.limit.is_some() {
             self.stages.push(Stage::new(Action::Slice(slice), origin));
         }
         self.stages.extend(later);
     }
+
+    fn split_off_last(&mut self, test: impl Fn(&Action) -> bool) -> Vec<Stage> {
+        let kept = self.stages.iter().rposition(|stage| !test(&stage.action)).map_or(0, |last| last + 1);
+        self.stages.split_off(kept)
+    }
+}
+
+fn keeps_all(action: &Action) -> bool {
+    matches!(action, Action::Project(_) | Action::ReplaceRoot(_)) || only_adds(action).is_some()
 }
 
 /// The facets, reordered, if the stage before them is a sort that each can do for less, as by a top-k or by counting.

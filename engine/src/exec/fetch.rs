@@ -5,7 +5,6 @@ use std::sync::Arc;
 
 use aggrow_document::{Column, Need, Result};
 use aggrow_storage::{Batch, Part, Rows};
-use aggrow_translator::{Action, Pipeline, Source, Stage};
 
 use super::scan::Scanner;
 use super::{Operator, Site};
@@ -19,12 +18,6 @@ pub struct Fetch {
     /// It has the same parts as the scan that gave the addresses.
     pub scanner: Scanner,
     pub output: Need,
-}
-
-/// A pipeline that is cut after the stage which leaves few documents.
-pub struct Paged {
-    pub choice: Pipeline,
-    pub rest: Pipeline,
 }
 
 /// Whether so many documents may be fetched all at once.
@@ -76,44 +69,6 @@ pub fn fetch(task: &Task, scanner: &Scanner, parts: &[Rows], addresses: &[u64], 
     let rows: Vec<u32> =
         addresses.iter().map(|address| ascending.partition_point(|other| other < address) as u32).collect();
     Ok(Column::concat(&found.into_iter().map(|(_, documents)| documents).collect::<Vec<_>>()).take(&rows))
-}
-
-impl Paged {
-    /// Cuts a pipeline that has only filters and projections before a top-k or a short `$limit`.
-    pub fn of(pipeline: &Pipeline, task: &Task) -> Option<Self> {
-        let last = pipeline.stages.iter().position(|stage| !can_precede(stage))?;
-        let count = match pipeline.stages[last].action {
-            Action::TopK(_, limit) => limit,
-            Action::Slice(slice) => slice.short_end()?,
-            _ => return None,
-        };
-        let (choice, later) = pipeline.stages.split_at(last + 1);
-        let projections = choice.iter().filter(|stage| matches!(stage.action, Action::Project(_)));
-        let part = |stages| Pipeline { stages, ..pipeline.clone() };
-        (pipeline.source == Source::Given && fits(count, task)).then(|| Self {
-            choice: part(choice.to_vec()).pruned(Need::OUTLINE),
-            rest: part(projections.chain(later).cloned().collect()),
-        })
-    }
-
-    /// The pipeline that gives the addresses of the chosen documents.
-    pub fn addresses(&self) -> Pipeline {
-        let mut choice = self.choice.clone();
-        for stage in &mut choice.stages {
-            if let Action::Project(projection) = &mut stage.action {
-                projection.pass(ADDRESS);
-            }
-        }
-        choice.pruned(Need::Fields([(ADDRESS.into(), Need::Whole)].into()))
-    }
-}
-
-/// A projection is applied again to what is fetched, and must give the same then.
-pub fn can_precede(stage: &Stage) -> bool {
-    match &stage.action {
-        Action::Project(projection) => !projection.expressions().iter().any(|expr| expr.is_volatile()),
-        action => matches!(action, Action::Match(_)),
-    }
 }
 
 impl Operator for Fetch {

@@ -21,11 +21,8 @@ impl Head {
     pub fn of((collection, spec): (Arc<Collection>, ScanSpec), slice: Slice, task: &Task) -> Option<Self> {
         let end = Slice { skip: 0, ..slice }.short_end()?.checked_add(slice.skip.try_into().ok()?)?;
         (spec.filter.is_always() && collection.is_seekable()).then(|| {
-            let scan = Scan::new(
-                spec.filter.clone(),
-                spec.need.clone(),
-                task.batch_rows.min(end.min(task.batch_rows).next_power_of_two()),
-            );
+            let batch_rows = end.checked_next_power_of_two().unwrap_or(end).min(task.batch_rows);
+            let scan = Scan::new(spec.filter.clone(), spec.need.clone(), batch_rows);
             let mut scanner = Scanner::new(collection, spec, task);
             scanner.scan = scan;
             Self { scanner, slice, end }

@@ -8,6 +8,7 @@ mod head;
 mod join;
 mod node;
 mod out;
+mod paging;
 mod planner;
 mod record_batches;
 mod replay;

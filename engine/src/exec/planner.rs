@@ -4,12 +4,12 @@ use std::sync::Arc;
 
 use aggrow_document::{Need, Result};
 use aggrow_storage::Collection;
-use aggrow_translator::{Action, Node, Operation, Pipeline, ScanSpec, Source, Stage};
+use aggrow_translator::{Action, Node, Operation, ScanSpec, Source, Stage};
 use datafusion_expr::LogicalPlan;
 
 use super::documents::Documents;
 use super::facet::Facet;
-use super::fetch::{self, Fetch, Paged};
+use super::fetch;
 use super::group::Group;
 use super::head::Head;
 use super::join::{GraphJoin, Join, Merger, NarrowableScan};
@@ -26,7 +26,7 @@ use super::union::Union;
 use super::window::{AutoBucketer, Densifier, Window};
 use super::{Input, Operator};
 use crate::catalog::Catalog;
-use crate::run::{Flow, Spool, Task};
+use crate::run::{Flow, Spool, Task, catching};
 
 pub fn plan(logical: &LogicalPlan, catalog: &Catalog, task: &Arc<Task>) -> Result<Input> {
     Planner { catalog, task, given: None, shelf: None }.plan(logical)
@@ -53,9 +53,9 @@ pub enum Given<'a> {
     Planned(&'a Input),
 }
 
-type BareScan = (Arc<Collection>, ScanSpec);
+pub(super) type BareScan = (Arc<Collection>, ScanSpec);
 
-fn our_node(logical: &LogicalPlan) -> Option<&Node> {
+pub(super) fn our_node(logical: &LogicalPlan) -> Option<&Node> {
     let LogicalPlan::Extension(extension) = logical else { return None };
     extension.node.as_any().downcast_ref()
 }
@@ -75,6 +75,11 @@ fn may_be_few(logical: &LogicalPlan) -> bool {
 
 impl Planner<'_> {
     pub fn plan(&self, logical: &LogicalPlan) -> Result<Input> {
+        // A long pipeline needs more stack than a main thread has.
+        catching(|| self.choose(logical))
+    }
+
+    fn choose(&self, logical: &LogicalPlan) -> Result<Input> {
         let Node { operation, inputs } = our_node(logical).expect("a plan has no stock nodes");
         let Stage { action, origin, output } = match &**operation {
             Operation::Scan(source, spec) => return self.scan(source, spec.clone()),
@@ -129,63 +134,6 @@ impl Planner<'_> {
         }
     }
 
-    /// A top-k that comes some stages after its scan, if those need less of a document than later ones do.
-    fn top_by_addresses(&self, mut logical: &LogicalPlan, output: &Need) -> Result<Option<Input>> {
-        let mut pipeline = Pipeline { output: output.clone(), ..Pipeline::new(Source::Given) };
-        while let Some(Node { operation, inputs }) = our_node(logical)
-            && let Operation::Stage(stage) = &**operation
-            && (pipeline.stages.is_empty() || fetch::can_precede(stage))
-        {
-            pipeline.stages.insert(0, stage.clone());
-            logical = &inputs[0];
-        }
-        let Some(page) = Paged::of(&pipeline, self.task).filter(|_| pipeline.stages.len() > 1) else { return Ok(None) };
-        let Some(scan) = self.narrowed_scan(logical, page.choice.need())? else { return Ok(None) };
-        let addressed = self.node(self.scanner(&scan).with_addresses(), &[])?;
-        Planner { given: Some(Given::Planned(&addressed)), ..*self }.paged(&page, &scan).map(Some)
-    }
-
-    /// The scan leaves out what only the few documents of a page need, which are fetched afterwards.
-    fn facet(&self, facet: Facet, inputs: &[LogicalPlan]) -> Result<Input> {
-        let pages: Vec<_> = facet.facets.iter().map(|(_, pipeline)| Paged::of(pipeline, self.task)).collect();
-        let mut need = Need::OUTLINE;
-        for ((_, pipeline), page) in facet.facets.iter().zip(&pages) {
-            need.add(&[], &page.as_ref().map_or(pipeline, |page| &page.choice).need());
-        }
-        let scan = self.narrowed_scan(&inputs[0], need)?.filter(|_| pages.iter().any(Option::is_some));
-        let mut planned = vec![match &scan {
-            Some(scan) => self.node(self.scanner(scan).with_addresses(), &[])?,
-            None => self.plan(&inputs[0])?,
-        }];
-        for ((logical, feed), page) in inputs[1..].iter().zip(&facet.feeds).zip(&pages) {
-            let fed = Planner { given: Some(Given::Fed(feed)), ..*self };
-            planned.push(match (page, &scan) {
-                (Some(page), Some(scan)) => fed.paged(page, scan)?,
-                _ => fed.plan(logical)?,
-            });
-        }
-        Ok(self.node_over(Arc::new(facet), planned))
-    }
-
-    /// The [`Planner::bare_scan`] with a smaller need, if the rest can be fetched by addresses.
-    fn narrowed_scan(&self, logical: &LogicalPlan, need: Need) -> Result<Option<BareScan>> {
-        let pays = |(collection, spec): &BareScan| {
-            collection.is_seekable() && spec.need != need && need.field(fetch::ADDRESS).is_none()
-        };
-        Ok(self.bare_scan(logical)?.filter(pays).map(|(collection, spec)| (collection, ScanSpec { need, ..spec })))
-    }
-
-    /// What is given must have the addresses of that scan.
-    fn paged(&self, page: &Paged, scan: &BareScan) -> Result<Input> {
-        let fetch = Fetch { scanner: self.scanner(scan), output: page.rest.need() };
-        let fetched = self.node(fetch, &[page.addresses().lower()])?;
-        Planner { given: Some(Given::Planned(&fetched)), ..*self }.plan(&page.rest.lower())
-    }
-
-    fn scanner(&self, (collection, spec): &BareScan) -> Scanner {
-        Scanner::new(collection.clone(), spec.clone(), self.task)
-    }
-
     fn join(&self, mut join: Join, inputs: &[LogicalPlan]) -> Result<Input> {
         let has_filter = join.lookup.collation.is_simple()
             && join.lookup.conditions.first().is_some_and(|first| first.foreign_path().is_some());
@@ -224,7 +172,7 @@ impl Planner<'_> {
     }
 
     /// What the plan scans, if that is all it does and the documents come from files.
-    fn bare_scan(&self, logical: &LogicalPlan) -> Result<Option<BareScan>> {
+    pub(super) fn bare_scan(&self, logical: &LogicalPlan) -> Result<Option<BareScan>> {
         match our_node(logical).map(|node| &*node.operation) {
             Some(Operation::Scan(source, spec)) if *source != Source::Given && self.shelf.is_none() => {
                 Ok(Some((self.collection(source)?, spec.clone())))
@@ -233,12 +181,12 @@ impl Planner<'_> {
         }
     }
 
-    fn node(&self, operator: impl Operator + 'static, inputs: &[LogicalPlan]) -> Result<Input> {
+    pub(super) fn node(&self, operator: impl Operator + 'static, inputs: &[LogicalPlan]) -> Result<Input> {
         let inputs = inputs.iter().map(|input| self.plan(input)).collect::<Result<_>>()?;
         Ok(self.node_over(Arc::new(operator), inputs))
     }
 
-    fn node_over(&self, operator: Arc<dyn Operator>, inputs: Vec<Input>) -> Input {
+    pub(super) fn node_over(&self, operator: Arc<dyn Operator>, inputs: Vec<Input>) -> Input {
         Input::new(operator, inputs, self.task)
     }
 }

@@ -33,7 +33,6 @@ pub struct Numbering {
 }
 
 /// A column's values in the two lists that are each looked up together.
-#[derive(Default)]
 struct Parted {
     wholes: Vec<i64>,
     others: Payloads,
@@ -43,7 +42,7 @@ struct Parted {
 
 impl Parted {
     fn new(values: &Column) -> Self {
-        let (Self { mut wholes, mut others, .. }, mut key) = (Self::default(), Vec::new());
+        let (mut wholes, mut others, mut key) = (Vec::new(), Payloads::default(), Vec::new());
         let places = values.map_to_words(
             #[inline(always)]
             |value| {

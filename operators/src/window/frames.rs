@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use aggrow_document::Column;
-use aggrow_document::column::{Mask, ScalarBuffer, gather, ranks};
+use aggrow_document::column::{Mask, ScalarBuffer, gather, ranks, take_bits};
 
 /// Ranges of rows whose starts and ends never fall. Neighbouring rows that have the same range share it.
 #[derive(Clone)]
@@ -12,6 +12,8 @@ pub struct Frames {
     ends: Vec<u32>,
     /// The first frame of each partition.
     firsts: ScalarBuffer<u32>,
+    /// The frames that had no rows even before any were left out.
+    vacant: Mask,
     /// Each row's frame, if any are shared.
     of_rows: Option<ScalarBuffer<u32>>,
     /// MongoDB has other code for frames that rows leave, and it differs in some types and ties.
@@ -45,7 +47,8 @@ impl Frames {
         starts.truncate(count);
         ends.truncate(count);
         let firsts = offsets.iter().filter_map(|&row| of_rows.get(row as usize).copied()).collect();
-        Self { starts, ends, firsts, of_rows: (count < of_rows.len()).then(|| of_rows.into()), slides }
+        let vacant = Mask::collect_bool(count, |frame| starts[frame] == ends[frame]);
+        Self { starts, ends, firsts, vacant, of_rows: (count < of_rows.len()).then(|| of_rows.into()), slides }
     }
 
     pub fn ranges(&self) -> impl ExactSizeIterator<Item = Range<usize>> + Clone {
@@ -65,7 +68,8 @@ impl Frames {
     pub fn unshared(self) -> Self {
         let Some(of_rows) = &self.of_rows else { return self };
         let first_row = |&frame: &u32| of_rows.partition_point(|&other| other < frame) as u32;
-        Self { firsts: self.firsts.iter().map(first_row).collect(), ..self.map(|edges| gather(edges, of_rows)) }
+        let (firsts, vacant) = (self.firsts.iter().map(first_row).collect(), take_bits(&self.vacant, of_rows));
+        Self { firsts, vacant, ..self.map(|edges| gather(edges, of_rows)) }
     }
 
     /// The same frames, with each edge moved by a function that never falls.
@@ -74,6 +78,7 @@ impl Frames {
             starts: edges(&self.starts),
             ends: edges(&self.ends),
             firsts: self.firsts.clone(),
+            vacant: self.vacant.clone(),
             of_rows: None,
             slides: self.slides,
         }
@@ -91,19 +96,20 @@ impl Frames {
     }
 
     /// Reads the slider as it stands at each frame. As in MongoDB, rows enter before others leave, and those between two
-    /// frames pass through.
+    /// frames pass through unless the first was vacant.
     #[inline]
     pub fn slide<S: Slider, T>(
         &self,
         mut slider: S,
         mut read: impl FnMut(&mut S, Range<usize>) -> T,
     ) -> impl Iterator<Item = T> {
-        let (mut held, mut firsts) = (0..0, self.firsts.iter().peekable());
+        let (mut held, mut firsts, mut starts_anew) = (0..0, self.firsts.iter().peekable(), true);
         self.ranges().zip(0..).map(move |(range, frame)| {
             while firsts.next_if_eq(&&frame).is_some() {
                 slider.clear(std::mem::take(&mut held));
+                starts_anew = true;
             }
-            if held.is_empty() {
+            if std::mem::replace(&mut starts_anew, self.vacant.value(frame as usize)) {
                 held = range.start..range.start;
             }
             (held.end..range.end).for_each(|row| slider.add(row));

@@ -112,6 +112,10 @@ impl RunningTotal {
         }
         match total.result(is_mean) {
             Value::Long(total) if slides => Value::integer(total),
+            // A total just below the lowest long rounds to it.
+            Value::Double(rounded) if slides && !is_mean && doubles == 0 && rounded == i64::MIN as f64 => {
+                Value::Long(i64::MIN)
+            }
             result => result,
         }
     }

@@ -67,5 +67,6 @@ fn guarded<T>(file: &str, read: impl FnOnce() -> Result<T>) -> Result<T> {
 #[test]
 fn a_panic_while_reading_names_the_file() {
     let error = guarded::<()>("hits.parquet", || panic!("out of bounds")).unwrap_err();
-    assert_eq!((error.code(), error.message()), (code::DATA_CORRUPTION, "hits.parquet: the file is damaged"));
+    assert_eq!(error.code(), code::DATA_CORRUPTION);
+    assert!(error.to_string().ends_with("hits.parquet: the file is damaged"), "{error}");
 }
